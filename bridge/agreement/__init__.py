@@ -1,0 +1,1 @@
+"""Do two fits, two models, or a fit and a paper agree?"""

@@ -1,0 +1,1 @@
+"""Tables, R and WinBUGS data files, and checks on data."""

@@ -1,0 +1,1 @@
+"""JAGS, stanli, CmdStan and R: the only importers of those libraries."""

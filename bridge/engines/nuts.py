@@ -1,0 +1,40 @@
+"""What both Stan engines take and return."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bridge.arrays import Array, Floats
+
+# Stan's sampler columns under ArviZ's names.
+SAMPLE_STATS = {
+    "lp__": "lp",
+    "accept_stat__": "acceptance_rate",
+    "stepsize__": "step_size",
+    "treedepth__": "tree_depth",
+    "n_leapfrog__": "n_steps",
+    "divergent__": "diverging",
+    "energy__": "energy",
+}
+
+
+@dataclass(frozen=True)
+class NutsSettings:
+    seed: int
+    chains: int = 4
+    warmup: int | None = None  # None lets the engine choose; Stan's default is 1,000
+    draws: int = 1000  # iterations after warm-up, before thinning
+    thin: int = 1
+    adapt_delta: float = 0.8
+    max_treedepth: int = 10
+    metric: str = "auto"  # or "diag_e", "dense_e", "unit_e"
+    step_size: float | None = None
+    cores: int | None = None
+    inits: tuple[dict[str, Array], ...] | None = field(default=None, repr=False)  # constrained, per chain
+    progress: bool | None = None  # None shows a bar on a terminal or in a notebook
+
+
+class StanRun(NamedTuple):
+    posterior: dict[str, Floats]  # (chain, draw, *shape)
+    sample_stats: dict[str, Array]
+    settings: dict[str, object]  # as run, in JSON values
+    versions: dict[str, str]

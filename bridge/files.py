@@ -1,0 +1,72 @@
+"""Reading users' text files, writing without loss, and finding the files that ship with the package."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bridge.errors import InputError, suggestion
+
+type PathLike = str | os.PathLike[str]
+
+MAX_TEXT_BYTES = 16 * 2**20
+
+
+def existing_file(path: PathLike, what: str) -> Path:
+    """`path`, or an error that names it as `what` ("model file") and suggests a neighbour."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise InputError(f"The {what} {file} is a folder, not a file.")
+    if not file.exists():
+        alike = [p.name for p in file.parent.glob("*") if file.suffix == p.suffix or file.stem == p.stem]
+        raise InputError(f"The {what} {file} does not exist.{suggestion(file.name, alike)}")
+    return file
+
+
+def read_text(path: PathLike, what: str) -> str:
+    """The text of a model or settings file. Bytes that are not UTF-8 can only matter outside comments,
+    where the parser then points at them."""
+    file = existing_file(path, what)
+    if file.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"The {what} {file} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB.")
+    return file.read_text(encoding="utf-8-sig", errors="replace")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once the block has finished."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield scratch
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def shipped(*parts: str) -> Path:
+    """A path under models_jags/, models_stan/ or validation/.
+
+    The wheel holds these folders inside the package; a checkout holds them beside it.
+    """
+    package = Path(__file__).parent
+    return (package if (package / "models_jags").is_dir() else package.parent).joinpath(*parts)
+
+
+def cache_folder(*parts: str) -> Path:
+    """The user's cache, or BRIDGE_CACHE_DIR. Deleting it loses only time."""
+    from platformdirs import user_cache_path
+
+    folder = Path(os.environ.get("BRIDGE_CACHE_DIR") or user_cache_path("hta-bridge")).joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder.resolve()

@@ -1,0 +1,1 @@
+"""jags(), stan() and brm(): choose an engine and return a Result."""

@@ -1,0 +1,1 @@
+"""load(): saved fits, ours and other programs."""

@@ -1,0 +1,1 @@
+"""The one results object, with its summaries, hypotheses and storage."""

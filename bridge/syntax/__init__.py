@@ -1,0 +1,1 @@
+"""One tokenizer and expression parser, with source spans, for BUGS, formulas, priors and hypotheses."""

@@ -1,0 +1,1 @@
+"""Worker processes, and the runner for batches of fits."""
