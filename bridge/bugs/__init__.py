@@ -1,0 +1,1 @@
+"""The BUGS front end: JAGS model text in, a Stan program and its data out."""
