@@ -1,5 +1,6 @@
 """Users' text, and places in it, so that even a late error can underline what was typed."""
 
+import re
 from dataclasses import dataclass, field
 
 from bridge.errors import InputError
@@ -25,6 +26,13 @@ def plain_text(text: str) -> str:
 class Source:
     text: str = field(repr=False)
     name: str  # a file name, or what the text is: "formula", "prior"
+
+    @property
+    def code(self) -> str:
+        """The text with its comments blanked, so that positions hold."""
+        return re.sub(
+            r"#[^\n]*|/\*.*?(?:\*/|\Z)", lambda found: " " * len(found[0]), self.text, flags=re.DOTALL
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,93 @@
+"""Users' values as the float arrays that engines take, with NaN for what is missing."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.errors import InputError
+
+# The Unicode collation order of ASCII's symbols, which all sort before digits and letters.
+_SYMBOL_RANKS = {symbol: rank for rank, symbol in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+_SPELT_OUT = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335"})
+
+
+def _collation_key(text: str) -> tuple[object, ...]:
+    """Letters first, then accents, then case with lower before upper, as ICU compares English."""
+    folded = unicodedata.normalize("NFD", text.casefold().translate(_SPELT_OUT))
+    letters = [c for c in folded if not unicodedata.combining(c)]
+    primary = [
+        (2, ord(c)) if c.isalnum() else (0, _SYMBOL_RANKS[c]) if c in _SYMBOL_RANKS else (1, ord(c))
+        for c in letters
+    ]
+    accents = [0 if not unicodedata.combining(c) else 1 if c == "\u0301" else ord(c) for c in folded]
+    return primary, accents, [c.isupper() for c in text], text
+
+
+def r_levels(values: Iterable[Any]) -> list[Any]:
+    """The distinct values in the order of R's `factor()` in an English locale: active, placebo, Treatment."""
+    distinct = {value for value in values if not _is_missing(value)}
+    if any(isinstance(value, str) for value in distinct):
+        return sorted(distinct, key=lambda value: _collation_key(str(value)))
+    return sorted(distinct)
+
+
+def _is_missing(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    if value is None or value is np.ma.masked or (pandas is not None and value is pandas.NA):
+        return True
+    return isinstance(value, float | np.floating) and bool(np.isnan(value))
+
+
+def numeric_data(values: Mapping[str, Any]) -> dict[str, Floats]:
+    return {name: numeric_array(name, value) for name, value in values.items()}
+
+
+def numeric_array(name: str, value: Any) -> Floats:
+    """A float copy. NaN, None, NA and masked cells are missing; a categorical gives R's codes, from 1."""
+    library = type(value).__module__.partition(".")[0]
+    if library in ("pandas", "polars") and hasattr(value, "columns"):
+        return np.column_stack([numeric_array(name, value[column]) for column in value.columns])
+    if library == "polars":
+        value = _from_polars(value)
+    if str(getattr(value, "dtype", "")) == "category":
+        codes = np.asarray(getattr(value, "array", value).codes, dtype=float)
+        return np.where(codes < 0, np.nan, codes + 1)
+    if isinstance(value, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(value), np.nan, numeric_array(name, value.data))
+    if isinstance(value, list | tuple) and any(
+        hasattr(item, "__len__") and not isinstance(item, str) for item in value
+    ):
+        rows = [numeric_array(name, item) for item in value]
+        if len({row.shape for row in rows}) > 1:
+            raise InputError(f"The rows of '{name}' differ in length. Pad the short ones with NaN.")
+        return np.stack(rows)
+    array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+    if array.dtype.kind in "biuf":
+        return array.astype(float)
+    if array.dtype.kind in "mM":
+        raise InputError(f"'{name}' holds dates or durations. Convert them to numbers, such as days.")
+    return np.array([_number(name, item) for item in array.ravel().tolist()], float).reshape(array.shape)
+
+
+def _from_polars(series: Any) -> Any:
+    import pandas as pd
+
+    kind = type(series.dtype).__name__
+    if kind not in ("Enum", "Categorical"):
+        return series.to_list()
+    levels = list(series.dtype.categories) if kind == "Enum" else r_levels(series.to_list())
+    return pd.Categorical(series.to_list(), categories=levels)
+
+
+def _number(name: str, item: Any) -> float:
+    if _is_missing(item) or (isinstance(item, str) and item.strip() == "NA"):
+        return np.nan
+    try:
+        return float(item)
+    except (TypeError, ValueError):
+        fix = "Code it as numbers, or make it a pandas Categorical, whose levels count from 1."
+        raise InputError(f"'{name}' holds {item!r:.60}, which is not a number. {fix}") from None

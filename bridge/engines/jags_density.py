@@ -1,0 +1,111 @@
+"""JAGS's own joint log density: with every unobserved node passed as data, the deviance includes the priors."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bridge.arrays import Array, Booleans, Floats
+from bridge.engines import jags_console
+from bridge.engines.jags import jags_worker
+from bridge.engines.jags_console import DEFAULT_MODULES, from_jags, jags_messages, library, node_shape
+from bridge.engines.jags_errors import explaining
+from bridge.errors import InputError, listing
+from bridge.result.density import Evaluation, Point
+from bridge.syntax.source import Source
+
+_OUTSIDE_SUPPORT = re.compile("Invalid parent values|inconsistent with|invalid values|out of range", re.I)
+
+
+class JagsDensity:
+    """One compile per point: 2 ms at 40 rows, 0.3 s at 10,000."""
+
+    def __init__(
+        self,
+        source: Source,
+        data: Mapping[str, Array],
+        modules: tuple[str, ...] = DEFAULT_MODULES,
+        run_data_block: bool = True,
+    ) -> None:
+        self._source, self._data, self._modules = source, dict(data), modules
+        self._run_data_block = run_data_block
+
+    @cached_property
+    def free(self) -> dict[str, Booleans]:
+        """For each node with any, its unobserved stochastic cells; prediction-only ones are included."""
+        with explaining(self._source, self._data):
+            return jags_worker(0, self._modules).call(
+                _free_cells, self._source.text, self._data, self._modules, self._run_data_block
+            )
+
+    def evaluate(self, point: Point) -> Evaluation:
+        return self.evaluate_many([point])[0]
+
+    def evaluate_many(self, points: Sequence[Point], nodes: Sequence[str] | None = None) -> list[Evaluation]:
+        """The derived values are those of `nodes`; by default, of all that are not wholly data or free."""
+        datasets = [self._data | self._as_data(point) for point in points]
+        with explaining(self._source, self._data):
+            return jags_worker(0, self._modules).call(
+                _evaluate, self._source.text, datasets, nodes, self._modules, self._run_data_block
+            )
+
+    def _as_data(self, point: Point) -> dict[str, Floats]:
+        # JAGS would silently sample a forgotten parameter, and give a wrong value.
+        if absent := [node for node in self.free if node not in point]:
+            raise InputError(f"The point has no value for {listing(absent)}.")
+        values = {}
+        for node, is_free in self.free.items():
+            if np.size(point[node]) != is_free.size:
+                raise InputError(f"{node} has shape {is_free.shape}, not {np.shape(point[node])}.")
+            given = np.reshape(point[node], is_free.shape)
+            if np.isnan(given[is_free]).any():
+                raise InputError(f"The point has missing values in {node}.")
+            observed = np.reshape(self._data[node], is_free.shape) if node in self._data else np.nan
+            values[node] = np.where(is_free, given, observed)
+        return values
+
+
+def _free_cells(
+    text: str, data: dict[str, Array], modules: tuple[str, ...], run_data_block: bool
+) -> dict[str, Booleans]:
+    jags = library(modules)
+    with jags_messages(jags):
+        console = jags_console.compiled(jags, text, data, 1, run_data_block)
+        # Initialising gives every stochastic node a value. It may then find those values inconsistent.
+        try:
+            console.initialize()
+        except jags.JagsError:
+            pass
+        state = from_jags(jags, console.dumpState(jags.DUMP_PARAMETERS, 1))
+    return {node: ~np.isnan(value).reshape(node_shape(value.shape)) for node, value in state.items()}
+
+
+def _evaluate(
+    text: str,
+    datasets: list[dict[str, Array]],
+    nodes: Sequence[str] | None,
+    modules: tuple[str, ...],
+    run_data_block: bool,
+) -> list[Evaluation]:
+    jags = library(modules)
+
+    def at(data: dict[str, Array]) -> Evaluation:
+        try:
+            console = jags_console.compiled(jags, text, data, 1, run_data_block)
+            console.initialize()
+        except jags.JagsError as error:
+            if _OUTSIDE_SUPPORT.search(str(error)):
+                return Evaluation(-np.inf, {})
+            raise
+        console.setMonitor("deviance", 1, "trace")
+        console.update(1)
+        deviance = console.dumpMonitors("trace", False)["deviance"].item()
+        state = from_jags(jags, console.dumpState(jags.DUMP_ALL, 1))
+        wanted = (
+            nodes if nodes is not None else [n for n in state if n not in data or np.isnan(data[n]).any()]
+        )
+        return Evaluation(-deviance / 2, {n: state[n].reshape(node_shape(state[n].shape)) for n in wanted})
+
+    with jags_messages(jags):
+        return [at(data) for data in datasets]

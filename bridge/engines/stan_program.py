@@ -1,0 +1,160 @@
+"""A Stan program loaded in stanli, with its errors made ours and its flat columns made nodes."""
+
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.arrays import Array, Floats
+from bridge.engines import stan_text
+from bridge.engines.availability import require
+from bridge.errors import EngineError, InputError, UnsupportedError
+
+
+def stan_values(values: Mapping[str, Any]) -> dict[str, Array]:
+    """Whole numbers as integers, which Stan takes for both its types; it takes 2.0 only for a real."""
+    converted = {}
+    for name, value in values.items():
+        array = np.asarray(value, dtype=float)
+        is_whole = bool(np.all((array == np.round(array)) & (np.abs(array) < 2**31)))
+        converted[name] = array.astype(np.int64) if is_whole else array
+    return converted
+
+
+def explain_data_error(message: str, data: Mapping[str, Any]) -> InputError | None:
+    """Stan's complaints about data, which both engines word alike."""
+    if absent := re.search(r"unknown data variable (\w+)|variable does not exist;.*?name=(\w+)", message):
+        return InputError(f"The Stan program needs '{absent[1] or absent[2]}', which is not in the data.")
+    if wrong := re.search(r"name=(\w+);.*dims declared=(\([\d,]*\)); dims found=(\([\d,]*\))", message):
+        return InputError(f"'{wrong[1]}' has shape {wrong[3]}, but the Stan program declares {wrong[2]}.")
+    if fraction := re.search(r"non-int values;.*?name=(\w+)", message):
+        return InputError(f"'{fraction[1]}' is declared int, but holds fractions or numbers beyond 2^31.")
+    bound = re.search(r"(\w+)(\[[\d, \[\]]+\])? is \S+, but must be [^\n(]*", message)
+    if bound and bound[1] in data:
+        return InputError(f"The data break a bound of the Stan program: {bound[0].strip()}.")
+    return None
+
+
+class Program:
+    """Raises InputError for a bad program or bad data, and UnsupportedError for what only stanli lacks."""
+
+    def __init__(
+        self, code: str, data: Mapping[str, Any], seed: int = 1, name: str = "the Stan program"
+    ) -> None:
+        require("stanli")
+        import stanli
+
+        document = json.dumps({key: value.tolist() for key, value in stan_values(data).items()})
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # its notes on what it could not optimise
+                self.model = stanli.Model(stan_code=code, data=document, seed=seed)
+        except RuntimeError as error:
+            message = str(error).strip()
+            if re.match("Syntax error|Semantic error", message):
+                raise InputError(message.replace("'string'", name)) from None
+            refusal = UnsupportedError(f"stanli cannot run {name}: {message[:600]}")
+            raise explain_data_error(message, data) or refusal from None
+        self.size: int = self.model.n_unconstrained
+        self._code, self._data, self._seed = code, data, seed
+
+    @cached_property
+    def transform_only(self) -> "Program":
+        """The program less its model. Its log density is just the Jacobian, and is finite everywhere."""
+        bodies = stan_text.blocks(self._code)
+        kept = ["functions", "data", "transformed data", "parameters"]
+        if re.search(r"\bjacobian\s*\+=", self._code):
+            kept.append("transformed parameters")
+        code = stan_text.program({name: body for name, body in bodies.items() if name in kept})
+        return Program(code, self._data, self._seed)
+
+    @cached_property
+    def parameters(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each parameter. One of size zero has no columns, and is absent."""
+        return node_shapes(self.model.constrained_names)
+
+    @cached_property
+    def columns(self) -> dict[str, tuple[int, ...]]:
+        """The shape of all that a draw holds."""
+        return node_shapes(self.model._column_names()[0])
+
+    @cached_property
+    def _empty_parameters(self) -> dict[str, list[float]]:
+        return {
+            name: []
+            for name in stan_text.declared_sizes(self._code, "parameters").keys() - self.parameters.keys()
+        }
+
+    def log_density(self, position: Floats) -> tuple[float, Floats]:
+        """With the Jacobian, and its gradient; -inf where Stan rejects the point."""
+        try:
+            value, gradient = self.model.log_prob_grad(position)
+        except RuntimeError:
+            return -np.inf, np.full(self.size, np.nan)
+        return (-np.inf if np.isnan(value) else value), gradient
+
+    def is_usable(self, position: Floats) -> bool:
+        value, gradient = self.log_density(position)
+        return bool(np.isfinite(value) and np.isfinite(gradient).all())
+
+    def unconstrain(self, values: Mapping[str, Any]) -> Floats:
+        """Raises ValueError where a value is outside its parameter's bounds."""
+        document = {name: np.reshape(values[name], shape).tolist() for name, shape in self.parameters.items()}
+        position: Floats = self.model.unconstrain(json.dumps(self._empty_parameters | document))
+        return position
+
+    def constrain(self, position: Floats) -> dict[str, Floats]:
+        """All that a draw at `position` would hold. stanli offers this only as a step of no length."""
+        fit = self.sample(
+            chains=1, warmup=0, samples=1, inits=position, step_size=1e-300, max_depth=1, adapt_engaged=False
+        )
+        return {name: draws[0, 0] for name, draws in self.nodes(fit).items()}
+
+    def sample(self, **options: Any) -> Any:
+        try:
+            return self.model.sample(**{"refresh": 0} | options)
+        except RuntimeError as error:
+            raise EngineError(f"Stan could not sample: {error}") from None
+
+    def nodes(self, fit: Any) -> dict[str, Floats]:
+        return nodes_from_columns(fit.draws(), self.columns)
+
+
+def node_shapes(columns: list[str]) -> dict[str, tuple[int, ...]]:
+    """From Stan's column names, in which a variable's last element gives its size."""
+    last = {name.partition("[")[0]: name for name in columns}
+    return {node: tuple(map(int, re.findall(r"\d+", name[len(node) :]))) for node, name in last.items()}
+
+
+def nodes_from_columns(draws: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
+    """Views of (chain, draw, column) draws. Stan's columns run first index fastest."""
+    nodes, start = {}, 0
+    for name, shape in shapes.items():
+        end = start + int(np.prod(shape))
+        backwards = draws[:, :, start:end].reshape(*draws.shape[:2], *shape[::-1])
+        nodes[name] = backwards.transpose(0, 1, *range(len(shape) + 1, 1, -1))
+        start = end
+    return nodes
+
+
+def check_data_shapes(code: str, data: Mapping[str, Array]) -> None:
+    """stanli checks only the number of cells, and would read a transposed matrix in the wrong order."""
+    sizes = {
+        name: dims
+        for name, dims in stan_text.declared_sizes(code, "data").items()
+        if len(dims) > 1 and data[name].size
+    }
+    if not sizes:
+        return
+    bodies = {name: body for name, body in stan_text.blocks(code).items() if name in ("functions", "data")}
+    bodies["generated quantities"] = "".join(
+        f"array[{len(dims)}] int shape_of_{name} = {{{', '.join(dims)}}};" for name, dims in sizes.items()
+    )
+    declared = Program(stan_text.program(bodies), data).constrain(np.empty(0))
+    for name in sizes:
+        if (shape := tuple(int(size) for size in declared[f"shape_of_{name}"])) != data[name].shape:
+            raise InputError(f"'{name}' has shape {data[name].shape}, but the Stan program declares {shape}.")

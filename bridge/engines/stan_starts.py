@@ -1,0 +1,52 @@
+"""Starting points at which a Stan program has a finite density."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bridge.arrays import Array, Floats
+from bridge.engines.stan_program import Program
+from bridge.errors import InputError
+
+# Stan's own radius first. Vague priors and log links often need a smaller one, and bounds a larger.
+_RADII = (2, 1, 0.3, 0.05, 5, 10)
+_TRIES = 30
+
+
+def starting_point(program: Program, given: Mapping[str, Array], rng: np.random.Generator) -> Floats:
+    """An unconstrained point that has the given values and random ones elsewhere."""
+    for name, value in given.items():
+        if name in program.parameters and np.size(value) != np.prod(program.parameters[name]):
+            raise InputError(
+                f"The initial {name} has shape {np.shape(value)}, not {program.parameters[name]}."
+            )
+    given = {name: value for name, value in given.items() if name in program.parameters}
+    is_whole = given.keys() == program.parameters.keys() and not any(
+        np.isnan(v).any() for v in given.values()
+    )
+    refusal = None
+    for radius in (0,) if is_whole else np.repeat(_RADII, _TRIES):
+        position = rng.uniform(-radius, radius, program.size)
+        if given:
+            try:
+                position = program.unconstrain(given if is_whole else _overlaid(program, position, given))
+            except ValueError as error:
+                refusal = error
+                continue
+        if program.is_usable(position):
+            return position
+    if refusal is not None:
+        raise InputError(f"The initial values are outside a parameter's bounds: {refusal}")
+    raise InputError(
+        "Stan found no starting point with a finite density. Most often a datum is impossible under its "
+        "distribution (an exact 0 or 1 under a beta, a 0 under a gamma or lognormal, a count above its "
+        f"total), or a parameter lacks a bound. Otherwise {'change the' if given else 'give'} initial values."
+    )
+
+
+def _overlaid(program: Program, position: Floats, given: Mapping[str, Array]) -> dict[str, Floats]:
+    values = program.transform_only.constrain(position)
+    for name, value in given.items():
+        value = np.reshape(value, program.parameters[name])
+        values[name] = np.where(np.isnan(value), values[name], value)
+    return values

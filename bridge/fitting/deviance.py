@@ -1,0 +1,82 @@
+"""What a BUGS model's fit offers on any engine: DIC, and the summary table as R2jags computes it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.errors import InputError, UnsupportedError
+from bridge.result.result import Names, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class BugsFit(Result):
+    """A Result whose `deviance` node gives R2jags's DIC."""
+
+    kind = "bugs"
+
+    @property
+    def pV(self) -> float:
+        """Half the variance of the deviance, averaged over chains."""
+        if "deviance" not in self.posterior:
+            raise InputError("This fit has no deviance: it had DIC=False, or no observed node.")
+        return float(self.posterior["deviance"].var(axis=1, ddof=1).mean() / 2)
+
+    @property
+    def DIC(self) -> float:
+        """The mean deviance plus pV."""
+        return self.pV + float(self.posterior["deviance"].mean())
+
+    def update(self, n_iter: int = 1000, n_thin: int = 1, *, progress: bool | None = None) -> BugsFit:
+        raise UnsupportedError("Only a fit made here on engine 'jags' or 'r' can be continued. Fit it again.")
+
+    def bugs_summary(self, names: Names = None) -> pd.DataFrame:
+        """R2jags's `BUGSoutput$summary`, to check a migration against.
+
+        Its Rhat does not split the chains and calls stuck ones converged, so judge a fit by `summary()`.
+        """
+        import pandas as pd
+
+        columns = self.columns(names)
+        rows = [_bugs_row(draws) for draws in columns.views]
+        headings = ["mean", "sd", "2.5%", "25%", "50%", "75%", "97.5%", "Rhat", "n.eff"]
+        return pd.DataFrame(rows, columns.names, headings[: len(rows[0])])
+
+    def _heading(self) -> list[str]:
+        has_dic = "deviance" in self.posterior and self.n_draws > 1
+        return super()._heading() + ([f"DIC {self.DIC:,.1f} (pV {self.pV:,.1f})"] if has_dic else [])
+
+
+def _bugs_row(draws: Floats) -> list[float]:
+    # R2jags works on the log of a quantity whose draws are all positive, even for its quantiles.
+    is_positive = bool((draws > 0).all())
+    scaled = np.log(draws) if is_positive else draws
+    quantiles = np.quantile(scaled, [0.025, 0.25, 0.5, 0.75, 0.975])
+    row = [draws.mean(), draws.std(ddof=1), *(np.exp(quantiles) if is_positive else quantiles)]
+    return row if len(draws) == 1 else [*row, *_gelman_rubin(scaled)]
+
+
+def _gelman_rubin(draws: Floats) -> tuple[float, float]:
+    """R-hat with Brooks and Gelman's (1998) correction for degrees of freedom, and the crude n.eff."""
+    chains, length = draws.shape
+    means, variances = draws.mean(axis=1), draws.var(axis=1, ddof=1)
+    within, between = variances.mean(), length * means.var(ddof=1)
+    if not within > 1e-8:
+        return 1.0, 1.0
+    total = ((length - 1) * within + between) / length
+    pooled = total + between / (chains * length)
+    inflation = 1 + 1 / chains
+    covariance = np.cov(variances, means**2)[0, 1] - 2 * means.mean() * np.cov(variances, means)[0, 1]
+    pooled_variance = (
+        (length - 1) ** 2 * variances.var(ddof=1) / chains
+        + 2 * (inflation * between) ** 2 / (chains - 1)
+        + 2 * (length - 1) * inflation * length / chains * covariance
+    ) / length**2
+    freedom = min(2 * pooled**2 / pooled_variance, 1000) if pooled_variance > 0 else 1000
+    effective = chains * length * (min(total / between, 1) if between else 1)
+    rounded = round(effective) if effective < 10 else float(f"{effective:.2g}")
+    return float(np.sqrt(pooled / within * (freedom + 3) / (freedom + 1))), rounded
