@@ -1,6 +1,7 @@
 """Reading users' text files, writing without loss, and finding the files that ship with the package."""
 
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ def existing_file(path: PathLike, what: str) -> Path:
     if not file.exists():
         alike = [p.name for p in file.parent.glob("*") if file.suffix == p.suffix or file.stem == p.stem]
         raise InputError(f"The {what} {file} does not exist.{suggestion(file.name, alike)}")
+    # A cached batch must know what a task read, and compiled readers open files unseen by Python.
+    sys.audit("bridge.read", file)
     return file
 
 

@@ -22,6 +22,10 @@ from bridge.errors import BridgeError, EngineError
 _ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
+class WorkerDiedError(EngineError):
+    """The process was killed or crashed, so the same call may yet succeed."""
+
+
 def cpu_count() -> int:
     """The cores that this process may use, container limits included."""
     return int(loky.cpu_count())
@@ -82,7 +86,7 @@ class Worker:
                 raise error from None  # the worker's traceback would only bury the message
             except BrokenExecutor:
                 self.stop()
-                raise EngineError(
+                raise WorkerDiedError(
                     f"The {self.name} process ended suddenly: it crashed, or ran out of memory. "
                     "The next call starts a new one."
                 ) from None
