@@ -6,6 +6,7 @@ from .agreement.sbc import sbc as sbc
 from .cea.analysis import CEA as CEA
 from .cea.inputs import bcea as bcea
 from .cea.model_average import struct_psa as struct_psa
+from .data.data_file import DataFile as DataFile
 from .data.reading import read_data as read_data
 from .data.tables import read_table as read_table
 from .errors import BridgeError as BridgeError

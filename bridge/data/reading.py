@@ -3,15 +3,58 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 
-def read_data(source: Any) -> dict[str, Any]:
-    """Named values from a dict, a frame, a path, or a list of these."""
+from bridge.data.data_file import option, with_options
+from bridge.data.formats import file_contents, is_container
+from bridge.data.rectangular import gather_matrices
+from bridge.data.values import numeric_array
+from bridge.errors import InputError, listing, warn
+
+
+def read_data(source: Any, **options: Any) -> dict[str, Any]:
+    """Named values from a dict, a frame, a path, or a list of these.
+
+    A table gives its columns; those headed `r[,1]`, `r[,2]`, as in WinBUGS, give the matrix `r`. Arrays are
+    indexed as in the model, less one: `x[1, 2]` is `x[0, 1]`.
+
+    Parameters
+    ----------
+    options : for a file, those of `DataFile`: sheet, name, decimal, encoding, order, labels.
+    """
     if source is None:
         return {}
-    if isinstance(source, Mapping):
-        return dict(source)
     if isinstance(source, list | tuple):
-        return {name: value for part in source for name, value in read_data(part).items()}
-    from bridge.data.tables import read_table
+        return _merged([read_data(part, **options) for part in source])
+    if isinstance(source, Mapping) and not options:
+        return {str(name): value for name, value in source.items()}
+    if isinstance(source, Mapping) or hasattr(source, "columns") or with_options(source, options).labels:
+        from bridge.data.tables import read_table
 
-    return {str(name): column for name, column in read_table(source).items()}
+        contents = read_table(source, **options)
+    else:
+        contents = file_contents(with_options(source, options))
+    if not isinstance(contents, dict):
+        return gather_matrices({str(name): column for name, column in contents.items()})
+    if unopened := [name for name, value in contents.items() if is_container(value)]:
+        warn(
+            f"{source} holds {listing(unopened)} beside other objects, so their parts were not taken as "
+            f"variables. To take those instead: {option('name', unopened[0])}."
+        )
+    return contents
+
+
+def _merged(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for name, value in (item for part in parts for item in part.items()):
+        if name in merged and not _are_equal(name, merged[name], value):
+            raise InputError(f"The data give '{name}' twice, with different values. Keep one.")
+        merged[name] = value
+    return merged
+
+
+def _are_equal(name: str, first: Any, second: Any) -> bool:
+    try:
+        return np.array_equal(numeric_array(name, first), numeric_array(name, second), equal_nan=True)
+    except InputError:  # labels, such as the study names that two tables share
+        return str(np.asarray(first, object).tolist()) == str(np.asarray(second, object).tolist())

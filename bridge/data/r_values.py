@@ -1,0 +1,166 @@
+"""R's values as plain data: vectors and lists with their attributes, and their Python equivalents."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bridge.arrays import Array
+from bridge.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(eq=False)
+class RValue:
+    """A vector, a list, or (with `content` None) NULL, an S4 object or code.
+
+    A vector is flat, in R's order. Integers and logicals with NA are masked arrays; strings are object arrays
+    with None for NA. Looking up what is absent gives NULL, as `x$a$b` does in R.
+    """
+
+    content: "Array | list[RValue] | None" = None
+    attributes: "dict[str, RValue]" = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> "RValue":
+        names = self.names
+        return self.elements[names.index(name)] if self.elements and name in names else RValue()
+
+    def __bool__(self) -> bool:
+        return self.content is not None and len(self.content) > 0
+
+    def attribute(self, name: str) -> "RValue":
+        """An attribute, or a slot of an S4 object."""
+        return self.attributes.get(name, RValue())
+
+    @property
+    def names(self) -> list[str]:
+        return self.attribute("names").strings
+
+    @property
+    def classes(self) -> list[str]:
+        return self.attribute("class").strings
+
+    @property
+    def elements(self) -> "list[RValue]":
+        return self.content if isinstance(self.content, list) else []
+
+    @property
+    def strings(self) -> list[str]:
+        if not isinstance(self.content, np.ndarray) or self.content.dtype != object:
+            return []
+        return ["NA" if text is None else text for text in self.content.tolist()]
+
+    @property
+    def numbers(self) -> Array:
+        """The values as floats in their R shape, with NaN for NA."""
+        if not isinstance(self.content, np.ndarray) or self.content.dtype.kind not in "bif":
+            raise InputError("An R object holds something else where numbers belong.")
+        return self.shaped(np.ma.filled(self.content.astype(float, copy=False), np.nan))
+
+    @property
+    def scalar(self) -> Any:
+        """The first value as a Python one, or None."""
+        return self.content[:1].tolist()[0] if isinstance(self.content, np.ndarray) and self else None
+
+    def items(self) -> "list[tuple[str, RValue]]":
+        return list(zip(self.names, self.elements, strict=False))
+
+    def shaped(self, flat: Array) -> Array:
+        if "dim" not in self.attributes:
+            return flat
+        return flat.reshape(shape_of(self.attribute("dim").numbers, len(flat)), order="F")
+
+    def variables(self) -> "dict[str, RValue]":
+        """The variables of an environment, or of the one in which a function was made."""
+        return {}
+
+
+def strings(texts: list[str] | list[str | None]) -> RValue:
+    return RValue(np.array(texts, dtype=object))
+
+
+def shape_of(extents: Array, size: int) -> list[int]:
+    whole = (
+        0 < extents.size <= 32 and np.isfinite(extents).all() and (extents == np.abs(np.round(extents))).all()
+    )
+    if not whole or math.prod(shape := [int(extent) for extent in extents.ravel()]) != size:
+        sizes = " x ".join(f"{extent:g}" for extent in extents.ravel()[:8])
+        raise InputError(f"An array has {size:,} values, which do not fill its dimensions {sizes}.")
+    return shape
+
+
+def to_python(value: RValue) -> Any:
+    """A data frame, categorical, array, scalar, dict or list. NULL and code give None."""
+    if isinstance(value.content, list):
+        if "data.frame" in value.classes:
+            return to_frame(value)
+        converted = [to_python(element) for element in value.content]
+        names = value.names
+        if len(names) != len(converted) or not all(names):
+            return converted
+        check_distinct(names, "An R list")
+        return dict(zip(names, converted, strict=True))
+    if value.content is None:
+        return None
+    vector = _vector(value)
+    is_scalar = isinstance(vector, np.ndarray) and vector.shape == (1,) and "dim" not in value.attributes
+    return vector[0] if is_scalar else vector
+
+
+def _vector(value: RValue) -> Any:
+    classes, content = value.classes, np.asanyarray(value.content)
+    if "factor" in classes:
+        import pandas as pd
+
+        codes, levels = np.nan_to_num(value.numbers.ravel(order="F")), value.attribute("levels").strings
+        check_distinct(levels, "A factor")
+        if ((codes < 0) | (codes > len(levels))).any():
+            raise InputError("A factor has codes outside its levels.")
+        return pd.Categorical.from_codes(
+            codes.astype(int) - 1, pd.Index(levels), ordered="ordered" in classes
+        )
+    if "Date" in classes or "POSIXct" in classes:
+        seconds = value.numbers * (86_400 if "Date" in classes else 1)
+        return np.where(np.abs(seconds) < 1e15, seconds, np.nan).astype("datetime64[s]")
+    if "integer64" in classes:  # data.table's fread keeps large integers in the bits of a double
+        integers = value.numbers.view(np.int64)
+        return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
+    if np.ma.is_masked(content):
+        return value.numbers
+    return value.shaped(np.asarray(content, dtype=np.int64 if content.dtype.kind == "i" else None))
+
+
+def to_frame(value: RValue) -> "pd.DataFrame":
+    """A data frame, with a matrix column `t` spread over the columns `t[,1]`, `t[,2]` and so on."""
+    import pandas as pd
+
+    check_distinct(value.names, "A data frame")
+    columns: dict[str, Any] = {}
+    for name, column in value.items():
+        if not isinstance(column.content, np.ndarray):
+            columns[name] = pd.Series(to_python(RValue(column.elements)), dtype=object)
+        elif (
+            column.content.dtype == bool
+            and np.ma.is_masked(column.content)
+            and "dim" not in column.attributes
+        ):
+            columns[name] = pd.array(column.content.tolist(), dtype="boolean")
+        elif (values := _vector(column)).ndim == 1:
+            columns[name] = values
+        elif values.shape[1:] == (1,):  # what scale() leaves
+            columns[name] = values[:, 0]
+        else:
+            for index in np.ndindex(values.shape[1:]):
+                columns[f"{name}[,{','.join(str(i + 1) for i in index)}]"] = values[(slice(None), *index)]
+    if len({len(column) for column in columns.values()}) > 1:
+        raise InputError("A data frame has columns of different lengths, or another data frame as a column.")
+    return pd.DataFrame(columns)
+
+
+def check_distinct(names: list[str], holder: object) -> None:
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{holder} repeats the name {listing(repeated)}. Keep one, or rename it.")
