@@ -27,6 +27,8 @@ from .fitting.translated import translate as translate
 from .formula.priors import prior as prior
 from .loading.load import load as load
 from .result.result import Result as Result
+from .studies.validate import validate as validate
+from .studies.validation import Validation as Validation
 from .trial_economics.analysis import trial_cea as trial_cea
 from .trials.effect import Effect as Effect
 from .trials.meta_analysis import meta_analysis as meta_analysis

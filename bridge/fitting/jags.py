@@ -13,6 +13,7 @@ from bridge.fitting.deviance import BugsFit
 from bridge.fitting.jags_fit import JagsOptions, fit_jags
 from bridge.fitting.jags_request import JagsRequest, parse_monitors, variable_names
 from bridge.fitting.model_data import model_data
+from bridge.syntax.source import Source
 
 ENGINES = ("jags", "r", "stan", "cmdstan")
 _GENERATORS = ("Wichmann-Hill", "Marsaglia-Multicarry", "Super-Duper", "Mersenne-Twister")
@@ -23,7 +24,7 @@ def jags(
     data: Any = None,
     inits: Inits = None,
     parameters_to_save: str | Iterable[str] = (),
-    model_file: PathLike | None = None,
+    model_file: PathLike | Source | None = None,
     *,
     n_chains: int | None = None,
     n_iter: int | None = None,
@@ -67,7 +68,7 @@ def jags(
     check_choice("engine", engine, ENGINES)
     if model_file is None:
         raise InputError("Give model_file: the path of a JAGS model, or its text.")
-    source = read_model(model_file)
+    source = model_file if isinstance(model_file, Source) else read_model(model_file)
     names = variable_names(source)
     if not names:
         raise InputError(f"{source.name} holds no model. It should read: model {{ ... }}")

@@ -1,0 +1,169 @@
+"""Build terms, working out at once whatever the data determine."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.arrays import Array, Integers
+from bridge.bugs.functions import FUNCTIONS, Shape
+from bridge.bugs.terms import (
+    Apply,
+    Cells,
+    Constant,
+    Term,
+    Variable,
+    by_row,
+    collapsed,
+    evaluate,
+    number,
+    references,
+    subterms,
+)
+
+
+class Uneven(Exception):
+    """The rows of a statement need different terms. Those with equal keys can share one."""
+
+    def __init__(self, keys: Array) -> None:
+        self.keys = keys
+
+    def groups(self) -> list[Integers]:
+        labels = np.unique(by_row(self.keys), axis=0, return_inverse=True)[1].ravel()
+        return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+class Invalid(Exception):
+    """JAGS too would reject this term. Whoever knows its place in the source reports it."""
+
+
+def require_even(keys: Array) -> None:
+    if len(collapsed(keys)) > 1:
+        raise Uneven(keys)
+
+
+def refer(variable: Variable, cells: Integers, label: str | None = None) -> Term:
+    if variable.known[cells].all():
+        return Constant(collapsed(variable.values[cells]), label or variable.name, variable.is_by_case)
+    return Cells(variable, collapsed(cells))
+
+
+def call(name: str, *given: Term | float, shape: Shape | None = None, label: str = "") -> Term:
+    """`shape` is needed where the function gives a vector or matrix unlike its first argument."""
+    arguments = tuple(number(a) if isinstance(a, int | float) else a for a in given)
+    function = FUNCTIONS[name]
+    if function.is_elementwise:
+        shapes = {argument.shape for argument in arguments} - {()}
+        if len(shapes) > 1:
+            raise Invalid(f"these arrays differ in shape: {' and '.join(map(str, sorted(shapes)))}.")
+        shape = shapes.pop() if shapes else ()
+    elif shape is None:
+        shape = () if function.gives == "real" else arguments[0].shape
+    term = Apply(function, arguments, shape, any(a.varies for a in arguments), label)
+    if name in ("pick", "pick_part"):
+        return _picked(term)
+    constants = [argument for argument in arguments if isinstance(argument, Constant)]
+    if len(constants) == len(arguments):
+        label = label or next((c.label for c in constants if c.label), "")
+        return Constant(collapsed(evaluate(term, {})), label, any(c.is_by_case for c in constants))
+    if name in ("*", "times"):
+        return _product(term)
+    if name == "ifelse":
+        return _branch(term)
+    if name == "pow" and is_number(arguments[1], 2):
+        return call("square", arguments[0], label=label)
+    return term
+
+
+def pick(candidates: Term, position: Term) -> Term:
+    """One entry along the candidates' first axis."""
+    if part := candidates.shape[1:]:
+        return call("pick_part", candidates, position, math.prod(part), shape=part)
+    return call("pick", candidates, position)
+
+
+def is_number(term: Term | None, value: float) -> bool:
+    return isinstance(term, Constant) and term.values.shape == (1,) and term.values[0] == value
+
+
+def rebuilt(term: Term, leaf: Callable[[Cells], Term] = lambda c: refer(c.variable, c.cells)) -> Term:
+    """The term with its references replaced; by default, by their values where those are now known."""
+    if isinstance(term, Apply):
+        arguments = [rebuilt(argument, leaf) for argument in term.arguments]
+        return call(term.function.name, *arguments, shape=term.shape, label=term.label)
+    return leaf(term) if isinstance(term, Cells) else term
+
+
+def can_be_infinite(term: Term) -> bool:
+    for part in subterms(term):
+        if isinstance(part, Constant):
+            found = not np.isfinite(part.values).all()
+        elif isinstance(part, Cells):
+            found = part.variable.can_be_infinite
+        elif part.function.name in ("/", "pow"):
+            last = part.arguments[1]
+            is_safe = np.not_equal if part.function.name == "/" else np.greater_equal
+            found = not (isinstance(last, Constant) and is_safe(last.values, 0).all())
+        else:
+            found = part.function.is_singular
+        if found:
+            return True
+    return False
+
+
+def is_stepped(term: Term) -> bool:
+    """Whether a term that the data do not determine may yet be exactly zero."""
+    return any(
+        part.function.is_stepped if isinstance(part, Apply) else part.variable.is_stepped
+        for part in subterms(term)
+        if not isinstance(part, Constant)
+    )
+
+
+def _product(term: Apply) -> Term:
+    """In JAGS zero times infinity is zero, as `r * log(r / rhat)` needs where r is 0. In Stan it is NaN."""
+    needs_care = False
+    for factor, other in (term.arguments, term.arguments[::-1]):
+        if not isinstance(factor, Constant):
+            needs_care |= is_stepped(factor) and can_be_infinite(other)
+        elif (is_zero := factor.values == 0).any():
+            # A coefficient shared by all rows is finite, or the other rows would be infinite.
+            is_at_risk = can_be_infinite(other) and (other.varies or not factor.varies)
+            # A case that a zero makes impossible must be a constant, for its gradient would be NaN.
+            if (is_at_risk or factor.is_by_case) and not term.shape:
+                require_even(is_zero)
+                return Constant(np.zeros(1), "", factor.is_by_case)
+            needs_care |= can_be_infinite(other) and bool(term.shape)
+    return replace(term, function=FUNCTIONS["times" if needs_care else "*"])
+
+
+def _branch(term: Apply) -> Term:
+    """The branch not taken is often undefined, so it must not be evaluated."""
+    condition, if_true, if_false = term.arguments
+    if isinstance(condition, Constant) and not condition.shape and if_true.shape == if_false.shape:
+        require_even(condition.values != 0)
+        return if_true if condition.values[0] else if_false
+    return term
+
+
+def _picked(term: Apply) -> Term:
+    candidates, position = term.arguments[:2]
+    if not isinstance(position, Constant):
+        is_known: Array = np.ones(1, bool)
+        for reference in references(position):
+            is_known = is_known & by_row(reference.variable.known[reference.cells]).all(axis=1)
+        require_even(is_known)
+        return term
+    count = candidates.shape[0] if candidates.shape else 1
+    if (is_outside := ~np.isin(position.values, np.arange(1, count + 1))).any():
+        raise Invalid(f"an index can be {position.values[is_outside][0]:g}, which is outside 1 to {count}.")
+    if isinstance(candidates, Apply):
+        return term
+    options = candidates.values if isinstance(candidates, Constant) else candidates.cells
+    chosen = options.reshape(len(options), count, *term.shape)[
+        np.arange(len(options)), position.values.astype(int) - 1
+    ]
+    if isinstance(candidates, Constant):
+        return Constant(collapsed(chosen), candidates.label, position.is_by_case)
+    return refer(candidates.variable, chosen)

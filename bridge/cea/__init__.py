@@ -1,0 +1,1 @@
+"""Decision analysis of simulated costs and effects."""

@@ -1,0 +1,79 @@
+"""The run behind a publication's figures, and how precise it can have been."""
+
+import math
+from dataclasses import dataclass
+
+from bridge.errors import check_choice
+from bridge.result.result import Result
+from bridge.studies.claims import Claim
+from bridge.studies.estimates import Estimate
+from bridge.studies.settings import Table
+from bridge.studies.verdicts import Publication, has_converged
+
+_SAMPLERS = ("jags", "stan", "other", "none")
+KEYS = ("sampler", "n_chains", "n_iter", "n_burnin", "n_thin", "chains", "iter", "warmup", "thin", "seed")
+
+
+@dataclass(frozen=True)
+class PublishedRun:
+    sampler: str  # "none" for figures from a formula or numerical integration
+    chains: int
+    iterations: int  # of each chain, burn-in included
+    burnin: int
+    thin: int
+    seed: int | None
+
+    @property
+    def draws(self) -> int:
+        return self.chains * ((self.iterations - self.burnin) // self.thin)
+
+    def describe(self) -> str:
+        if self.sampler == "none":
+            return "no simulation"
+        name = {"jags": "JAGS", "stan": "Stan"}.get(self.sampler, "another sampler")
+        return f"{name}, {self.draws:,} kept draws"
+
+    def precision(self, claim: Claim, same_sampler: tuple[Result, Estimate] | None) -> Publication:
+        """The stated effective draws, or those that our run of the same sampler implies; the fewer of both."""
+        if self.sampler == "none":
+            return Publication(math.inf)
+        stated = [claim.ess] if claim.ess else []
+        if same_sampler is None:
+            return Publication(min([self.draws, *stated]), is_known=bool(stated))
+        fit, estimate = same_sampler
+        if claim.mcse is not None:
+            stated.append((claim.mcse[1](fit).value / claim.mcse[0]) ** 2)
+        if self.sampler == "other" or not has_converged(estimate):
+            return Publication(min([self.draws, *stated]), is_known=bool(stated) or self.sampler == "other")
+        # Our JAGS run is thinned as theirs was. Our Stan run is not, and is taken to be autoregressive.
+        time = max(1.0, estimate.influence.size / estimate.ess)
+        correlation = ((time - 1) / (time + 1)) ** (1 if self.sampler == "jags" else self.thin)
+        implied = self.draws * (1 - correlation) / (1 + correlation)
+        return Publication(min([implied, *stated]), measured_on=estimate.ess)
+
+
+def read_published(table: Table, is_jags_model: bool) -> PublishedRun:
+    """R2jags's or rstan's argument names, and their defaults for what the publication leaves out."""
+
+    def either(jags_name: str, stan_name: str, minimum: int = 1) -> int | None:
+        if jags_name in table and stan_name in table:
+            raise table.error(f"{jags_name} and {stan_name} are the same setting. Give one.")
+        return table.whole(jags_name if jags_name in table else stan_name, minimum)
+
+    has_stans_names = any(name in table for name in ("chains", "iter", "warmup", "thin"))
+    sampler = table.text("sampler", "jags" if is_jags_model and not has_stans_names else "stan").lower()
+    check_choice(f"{table.where}: sampler", sampler, _SAMPLERS)
+    iterations = either("n_iter", "iter", minimum=2) or 2000
+    burnin = either("n_burnin", "warmup", minimum=0)
+    burnin = iterations // 2 if burnin is None else burnin
+    run = PublishedRun(
+        sampler=sampler,
+        chains=either("n_chains", "chains") or (3 if sampler == "jags" else 4),
+        iterations=iterations,
+        burnin=burnin,
+        thin=either("n_thin", "thin") or (max(1, (iterations - burnin) // 1000) if sampler == "jags" else 1),
+        seed=table.whole("seed", minimum=0),
+    )
+    if run.draws < 1:
+        raise table.error(f"no draw is kept: the burn-in ({burnin}) is part of the {iterations} iterations.")
+    return run

@@ -1,0 +1,1 @@
+"""Bayesian reanalysis of a trial: evidence becomes priors, and posteriors become clinical answers."""

@@ -1,0 +1,151 @@
+"""How much a conclusion owes to its prior: conflict with the data, and the tipping point."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.display import Display, number
+from bridge.errors import InputError, check_choice
+from bridge.trials import checks
+from bridge.trials.distributions import Distribution, Grid
+from bridge.trials.likelihood import Likelihood
+from bridge.trials.measures import MEASURES, Question
+from bridge.trials.mixtures import Mixture
+from bridge.trials.numerics import Landmark, log_panel_masses, log_sum_exp, panel_edges
+from bridge.trials.trial import Estimate
+
+CLAIMS = ("benefit", "important benefit", "harm", "important harm")
+_LEAST_DATA_SHARE = 0.2  # of the posterior precision; below it, Monte Carlo error swamps the data's part
+_ROWS_AT_ONCE = 500
+
+
+def claim_region(question: Question, claim: str) -> tuple[float, int]:
+    """The claim holds beyond this effect, on the side that this sign gives."""
+    check_choice("claim", claim, CLAIMS)
+    of_harm = claim.endswith("harm")
+    limit = question.margins()[of_harm] if claim.startswith("important") else 0.0
+    return limit, -question.sign if of_harm else question.sign
+
+
+def implied_likelihood(posterior: Distribution, prior: Mixture | None) -> Likelihood:
+    """What is left of a posterior once its prior (None is flat) is divided out, taking both as normal."""
+    precision, weighted = posterior.sd**-2, posterior.mean * posterior.sd**-2
+    if prior is not None:
+        if not prior.is_normal:
+            raise InputError(f"Only a normal prior can be divided out of these draws, not {prior}.")
+        mean, sd = prior.moments
+        precision, weighted = precision - sd**-2, weighted - mean * sd**-2
+    if precision < _LEAST_DATA_SHARE * posterior.sd**-2:
+        raise InputError(
+            "The posterior is hardly narrower than this prior, so the data's part cannot be told from it. "
+            "Check the prior, or use a fit with a vague one."
+        )
+    estimate = Estimate(weighted / precision, precision**-0.5, MEASURES["difference"])
+    return Likelihood(estimate.log_likelihood, estimate.landmark, approximate=True)
+
+
+def conflict_p_value(likelihood: Likelihood, prior: Mixture) -> float:
+    """Twice the smaller chance that an effect from the prior lies to one side of an effect from the data.
+
+    For a normal prior and likelihood this is Box's (1980) prior predictive p-value.
+    """
+    data: Grid = likelihood.shape
+    tails = data.weights @ prior.grid.below(data.x), data.weights @ prior.grid.above(data.x)
+    return min(1.0, 2 * float(min(tails)))
+
+
+def probability_under_normals(
+    likelihood: Likelihood, means: Floats, sds: Floats, limit: float, side: int
+) -> Floats:
+    """For each normal prior, the posterior probability that the effect is on that side of `limit`."""
+    if math.isinf(limit):
+        return np.zeros(len(means))
+    blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(means), _ROWS_AT_ONCE)]
+    return np.concatenate([_beyond(likelihood, means[rows], sds[rows], limit, side) for rows in blocks])
+
+
+def _beyond(likelihood: Likelihood, means: Floats, sds: Floats, limit: float, side: int) -> Floats:
+    def log_f(effect: Floats) -> Floats:
+        return likelihood.log(effect) - ((effect - means[:, None]) / sds[:, None]) ** 2 / 2
+
+    data: Landmark = likelihood.landmark
+    edges = panel_edges(log_f, [data.centre, means], [data.width, sds], min(data.width, sds.min()) / 2)
+    edges = np.sort(np.column_stack([edges, np.full(len(means), limit)]), axis=1)
+    masses = log_panel_masses(log_f, edges)
+    inside = edges[:, :-1] >= limit if side > 0 else edges[:, 1:] <= limit
+    return np.exp(log_sum_exp(np.where(inside, masses, -np.inf)) - log_sum_exp(masses))
+
+
+@dataclass(frozen=True, repr=False)
+class TippingPoint:
+    """The normal prior, centred on no effect, under which a claim just reaches its probability.
+
+    Attributes
+    ----------
+    sd : on the analysis scale. A narrower prior overturns the claim. NaN when no such prior supports it.
+    interval : the central 95% of that prior, on the reported scale.
+    prior_important_benefit : the chance that it gives an important benefit; NaN with no important difference.
+    most : the highest probability that the claim reaches under any prior centred on no effect.
+    """
+
+    claim: str
+    probability: float
+    sd: float
+    interval: tuple[float, float]
+    prior_important_benefit: float
+    most: float
+    words: str
+
+    def __repr__(self) -> str:
+        return self.words
+
+    def _repr_html_(self) -> str:
+        return Display([self.words]).html()
+
+
+def tipping_point(likelihood: Likelihood, question: Question, claim: str, probability: float) -> TippingPoint:
+    if checks.proportion("probability", probability) <= 0.5:
+        raise InputError(f"probability is what a conclusion must reach, so above 0.5, not {probability:g}.")
+    limit, side = claim_region(question, claim)
+    sd, most = _narrowest_supporting(likelihood, limit, side, probability)
+    lower, upper = question.measure.reported(np.array([-1, 1]) * NormalDist().inv_cdf(0.975) * sd).tolist()
+    goal, chance = f"{100 * probability:g}%", math.nan
+    if math.isnan(sd):
+        words = (
+            f"The probability of {claim} stays below {goal} under every prior centred on no effect "
+            f"(it reaches {100 * most:.1f}%), so there is no such conclusion for a skeptic to overturn."
+        )
+    else:
+        words = (
+            f"The probability of {claim} falls below {goal} once a prior centred on no effect has an sd under "
+            f"{number(sd, 3)}. Such a skeptic is 95% sure that the {question.measure.words} lies between "
+            f"{number(lower, 3)} and {number(upper, 3)}"
+        )
+        if question.has_mcid:
+            chance = NormalDist(0, sd).cdf(-abs(question.margins()[0]))
+            words += f", and gives an important benefit a {100 * chance:.3g}% chance"
+        words += "."
+    if likelihood.approximate:
+        words += " This takes the likelihood to be normal."
+    return TippingPoint(claim, probability, sd, (lower, upper), chance, most, words)
+
+
+def _narrowest_supporting(
+    likelihood: Likelihood, limit: float, side: int, probability: float
+) -> tuple[float, float]:
+    def reached(sds: Floats) -> Floats:
+        return probability_under_normals(likelihood, np.zeros(len(sds)), sds, limit, side)
+
+    centre, width = likelihood.landmark
+    distance = math.hypot(centre, width)
+    sds = np.geomspace(width**2 / distance / 1e6, 1e3 * distance, 80)
+    most = float((found := reached(sds)).max())
+    if most < probability:
+        return math.nan, most
+    for _ in range(5):
+        first = max(1, int(np.argmax(found >= probability)))
+        found = reached(sds := np.geomspace(sds[first - 1], sds[first], 12))
+    return float(np.interp(probability, found, sds)), most

@@ -1,0 +1,73 @@
+"""The answers about an effect, formatted for people."""
+
+import math
+
+import pandas as pd
+
+from bridge.display import number
+from bridge.trials.measures import Question
+from bridge.trials.priors import Prior
+from bridge.trials.trial import Counts, Estimate, Trial
+
+_PROBABILITIES = {
+    "p_benefit": "P(benefit)",
+    "p_important_benefit": "P(important)",
+    "p_equivalence": "P(equivalent)",
+    "p_harm": "P(harm)",
+}
+
+
+def percent(probability: float) -> str:
+    """Never 0% or 100% for what is only nearly so."""
+    if probability < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if probability >= 0.9995 else f"{100 * probability:.1f}%"
+
+
+def with_interval(median: float, lower: float, upper: float) -> str:
+    # Enough digits to tell the limits of a very large trial apart.
+    closeness = max(abs(lower), abs(upper)) / (upper - lower) if math.inf > upper > lower else 1
+    digits = max(3, math.ceil(math.log10(closeness)) + 2)
+    return f"{number(median, digits)} ({number(lower, digits)} to {number(upper, digits)})"
+
+
+def _needed(nnt: float) -> str:
+    if abs(nnt) >= 1e6:
+        return "over a million"
+    return f"{math.ceil(abs(nnt)):,}" + (" to harm" if nnt < 0 else "")
+
+
+def answers_table(answers: pd.DataFrame, question: Question) -> pd.DataFrame:
+    """Rows of `Effect.answers`, with 95% intervals, as text."""
+    estimates = answers[["median", "lower", "upper"]].to_numpy()
+    columns = {f"{question.measure.words} (95% CrI)": [with_interval(*row) for row in estimates]}
+    for key, label in _PROBABILITIES.items():
+        if key in answers:
+            impossible = key == "p_important_benefit" and math.isinf(question.margins()[0])
+            columns[label] = ["0%" if impossible else percent(value) for value in answers[key]]
+    if "arr" in answers:
+        points = 100 * answers[["arr", "arr_lower", "arr_upper"]].to_numpy()
+        label = "risk reduction" if question.better == "lower" else "gain"
+        columns[f"{label}, points"] = ["{:.2f} ({:.2f} to {:.2f})".format(*row) for row in points]
+        columns["NNT"] = [_needed(nnt) for nnt in answers["nnt"]]
+    return pd.DataFrame(columns, index=answers.index.rename(None))
+
+
+def model_text(trial: Trial, baseline: Prior | None, on_control: bool, name: str) -> str:
+    """The model of `reanalyse` in Stan's notation, and for counts the brms call that fits the same."""
+    effect = f"b_{name}"
+    if isinstance(trial, Estimate):
+        return f"estimate ~ normal({effect}, se)  // the {trial.measure.analysis_words}\n{effect} ~ prior"
+    lines = [
+        f"events_{arm} ~ binomial_logit(patients_{arm}, Intercept {sign} {effect} / 2)"
+        if isinstance(trial.control, Counts)
+        else f"mean_{arm} ~ student_t(patients_{arm} - 1, Intercept {sign} {effect} / 2, "
+        f"sd_{arm} / sqrt(patients_{arm}))"
+        for arm, sign in (("treated", "+"), ("control", "-"))
+    ]
+    lines += [f"b_Intercept = Intercept - {effect} / 2  // the control arm", f"{effect} ~ prior"]
+    lines.append(f"{'b_Intercept' if on_control else 'Intercept'} ~ {baseline.text if baseline else 'flat'}")
+    if isinstance(trial.control, Counts):
+        terms = "0 + Intercept" if on_control else "1"
+        lines.append(f"// In brms: events | trials(patients) ~ {terms} + {name}, family = binomial")
+    return "\n".join(lines)
