@@ -116,7 +116,9 @@ def tabulate(
     x = np.unique(np.clip(start, *limits))
     y = log_density(x)
     if len(x) < 2 or not np.isfinite(y).any():
-        raise InputError("The prior rules out every value that the data allow. Check that they share a scale.")
+        raise InputError(
+            "The prior rules out every value that the data allow. Check that they share a scale."
+        )
     for _ in range(_MOST_SPLITS):
         rough = np.flatnonzero(_rough_steps(x, y))
         if not len(rough):

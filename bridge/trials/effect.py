@@ -84,7 +84,9 @@ class Effect:
             sd = np.sqrt(weights @ (values - mean) ** 2)
         points = np.array([self.distribution.quantile(0.5), *interval(self.distribution, prob)])
         lower, median, upper = np.sort(transform(points))
-        return pd.Series({"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}, name=name)
+        return pd.Series(
+            {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}, name=name
+        )
 
     def prob_below(self, value: float) -> float:
         """The probability of an effect below `value`, on the reported scale: a ratio, not its logarithm."""
@@ -94,11 +96,12 @@ class Effect:
         """The probability of an effect above `value`, on the reported scale."""
         return float(self.distribution.above(self.question.measure.analysed("the value", value)))
 
-    def _beyond(self, limits: ArrayLike, side: int) -> Floats:
+    def beyond(self, limits: ArrayLike, side: int) -> Floats:
+        """The probability of lying above (`side` 1) or below (-1) each limit on the analysis scale."""
         return self.distribution.above(limits) if side > 0 else self.distribution.below(limits)
 
     def _claim(self, claim: str, question: dict[str, Any]) -> float:
-        return float(self._beyond(*sensitivity.claim_region(self.given(**question).question, claim)))
+        return float(self.beyond(*sensitivity.claim_region(self.given(**question).question, claim)))
 
     def prob_benefit(self, **question: Any) -> float:
         """The probability of any benefit."""
@@ -122,7 +125,9 @@ class Effect:
 
     def risk_reduction(self, baseline_risk: float | None = None, *, prob: float = 0.95) -> pd.Series[float]:
         """The absolute change in risk, as a proportion; positive is in the better direction."""
-        return self._summary(self.given(baseline_risk=baseline_risk).question.gain_from, prob, "risk reduction")
+        return self._summary(
+            self.given(baseline_risk=baseline_risk).question.gain_from, prob, "risk reduction"
+        )
 
     def nnt(self, baseline_risk: float | None = None, *, prob: float = 0.95) -> pd.Series[float]:
         """The number needed to treat, at the median risk reduction and at each end of its interval.
@@ -146,7 +151,7 @@ class Effect:
             raise InputError(f"The grid has more than the limit of {_MOST_GRID_CELLS:,} cells.")
         limits = [replace(self.question, baseline_risk=risk).effect_for(gains) for risk in risks.tolist()]
         return pd.DataFrame(
-            self._beyond(np.column_stack(limits), self.question.sign),
+            self.beyond(np.column_stack(limits), self.question.sign),
             pd.Index(gains, name="difference"),
             pd.Index(risks, name="baseline_risk"),
         )
@@ -171,7 +176,9 @@ class Effect:
 
         `claim` is "benefit", "important benefit", "harm" or "important harm".
         """
-        return sensitivity.tipping_point(self.data_alone(), self.given(**question).question, claim, probability)
+        return sensitivity.tipping_point(
+            self.data_alone(), self.given(**question).question, claim, probability
+        )
 
     def sensitivity(
         self, means: ArrayLike | None = None, sds: ArrayLike | None = None, claim: str = "benefit"
@@ -183,8 +190,12 @@ class Effect:
         likelihood = self.data_alone()
         centre, width = likelihood.landmark
         reach = 1.5 * abs(centre) + 2 * width
-        across = np.linspace(-reach, reach, 41) if means is None else checks.each(checks.finite, "mean", means)
-        down = np.geomspace(width / 5, 3 * reach, 41) if sds is None else checks.each(checks.positive, "sd", sds)
+        across = (
+            np.linspace(-reach, reach, 41) if means is None else checks.each(checks.finite, "mean", means)
+        )
+        down = (
+            np.geomspace(width / 5, 3 * reach, 41) if sds is None else checks.each(checks.positive, "sd", sds)
+        )
         mean, sd = (values.ravel() for values in np.meshgrid(across, down))
         region = sensitivity.claim_region(self.question, claim)
         found = sensitivity.probability_under_normals(likelihood, mean, sd, *region)
@@ -203,7 +214,9 @@ class Effect:
         name : its label in tables and plots.
         """
         most = _MOST_FITTED_COMPONENTS
-        counts = range(1, most + 1) if components == "auto" else [whole_number("components", components, 1, most)]
+        counts = (
+            range(1, most + 1) if components == "auto" else [whole_number("components", components, 1, most)]
+        )
         noise = 1 / math.sqrt(len(self.distribution.x)) if isinstance(self.distribution, Sample) else 0
         for count in counts:
             mixture = fit_normals(self.distribution, count)
@@ -261,7 +274,9 @@ class Effect:
         heading = f"{self.origin[0].upper()}{self.origin[1:]}. {self.question.describe()}".strip()
         lines = answers_table(self.to_frame(), self.question).iloc[0]
         width = max(map(len, lines.index))
-        scale = f"{self.question.measure.analysis_words}: mean {number(self.mean, 3)}, sd {number(self.sd, 3)}"
+        scale = (
+            f"{self.question.measure.analysis_words}: mean {number(self.mean, 3)}, sd {number(self.sd, 3)}"
+        )
         rows = [f"{label:<{width}}  {text}" for label, text in lines.items()]
         return Display([heading, "\n".join(rows), scale.capitalize() + "."])
 
@@ -308,7 +323,9 @@ def from_result(
         return Effect(name, posterior, asked, origin)
     known = None if prior == "flat" else read_prior(prior, "prior", asked.measure)
     mixture = known.mixture if known else None
-    return Effect(name, posterior, asked, origin, known, lambda: sensitivity.implied_likelihood(posterior, mixture))
+    return Effect(
+        name, posterior, asked, origin, known, lambda: sensitivity.implied_likelihood(posterior, mixture)
+    )
 
 
 def _on_analysis_scale(draws: Floats, name: str, code: str, scale: str | None) -> Floats:

@@ -1,5 +1,6 @@
 """Results found by numerical integration, whose summaries and hypotheses come from density grids."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
@@ -11,12 +12,15 @@ import pandas as pd
 from bridge.arrays import Floats
 from bridge.display import Display
 from bridge.errors import InputError
-from bridge.result.hypothesis import COLUMNS, Hypothesis, evaluate, hypothesis_row, parse_hypothesis
+from bridge.result.expressions import evaluate
+from bridge.result.hypothesis import COLUMNS, Hypothesis, hypothesis_row, parse_hypothesis
 from bridge.result.result import Names, Result
 from bridge.result.summary import interval_tails
 from bridge.syntax.tree import Name, walk
 from bridge.trials.distributions import Distribution, Grid, Sample, interval
+from bridge.trials.measures import Question
 from bridge.trials.mixtures import Mixture
+from bridge.trials.priors import Prior
 
 ENGINE = "quadrature"
 CHAINS, DRAWS = 4, 1000
@@ -32,8 +36,18 @@ def versions() -> dict[str, str]:
     return {"hta-bridge": version("hta-bridge"), "numpy": np.__version__}
 
 
-class IntegratedResult(Result):
+class IntegratedResult(Result, ABC):
     """Its draws are independent, and serve only for the quantities that have no grid."""
+
+    @cached_property
+    def question(self) -> Question:
+        return Question.checked(**self.settings["question"])
+
+    @cached_property
+    def baseline_prior(self) -> Prior | None:
+        """The prior of the intercept, or of the control arm; None where it is flat or there is none."""
+        stored = self.settings["baseline_prior"]
+        return None if stored is None else Prior.from_settings(stored)
 
     @cached_property
     def grids(self) -> dict[str, Grid]:
@@ -54,7 +68,9 @@ class IntegratedResult(Result):
         if (node := self._node(name)) in self.grids:
             return self.grids[node]
         if (draws := self[node]).ndim > 1:
-            raise InputError(f"'{name}' has several elements. Name one, such as {self.columns(node).names[0]}.")
+            raise InputError(
+                f"'{name}' has several elements. Name one, such as {self.columns(node).names[0]}."
+            )
         return Sample(draws)
 
     def interval(self, name: str, prob: float = 0.95, *, shortest: bool = False) -> tuple[float, float]:
@@ -86,8 +102,8 @@ class IntegratedResult(Result):
     def problems(self) -> list[str]:
         return []
 
-    def _display(self) -> Display:
-        raise NotImplementedError
+    @abstractmethod
+    def _display(self) -> Display: ...
 
     def __repr__(self) -> str:
         return self._display().text()

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import InputError, UnknownNameError, suggestion
-from bridge.result.hypothesis import evaluate
+from bridge.result.expressions import evaluate
 from bridge.syntax.parser import parse
 from bridge.syntax.tree import Binary, Call, Expression, walk
 from bridge.trials import checks

@@ -22,7 +22,7 @@ from bridge.trials.numerics import (
     log_panel_masses,
     log_sum_exp,
     panel_edges,
-    row_quantiles,
+    panel_quantiles,
 )
 from bridge.trials.trial import TwoArms
 
@@ -34,6 +34,11 @@ class Likelihood:
     one_sided: bool = False  # a zero cell bounds the effect on one side only
     approximate: bool = False
 
+    @classmethod
+    def normal(cls, estimate: Landmark, approximate: bool = False) -> "Likelihood":
+        centre, se = estimate
+        return cls(lambda effect: -(((effect - centre) / se) ** 2) / 2, estimate, approximate=approximate)
+
     def posterior(self, prior: Mixture) -> Grid:
         return tabulate(lambda x: self.log(x) + prior.log_pdf(x), [self.landmark, *prior.landmarks])[0]
 
@@ -41,7 +46,9 @@ class Likelihood:
     def shape(self) -> Grid:
         """Scaled to a density. A one-sided likelihood may have no finite area, so it is tapered far out."""
         if self.one_sided:
-            return self.posterior(Mixture.of(Kernel("normal", self.landmark.centre, 10 * self.landmark.width)))
+            return self.posterior(
+                Mixture.of(Kernel("normal", self.landmark.centre, 10 * self.landmark.width))
+            )
         return tabulate(self.log, [self.landmark])[0]
 
 
@@ -75,10 +82,12 @@ class TwoArmModel:
         precision = treated.most_precision + control.most_precision + sum(m.width**-2 for m in priors)
         return log_f, panel_edges(log_f, centres, widths, finest=precision**-0.5)
 
-    def marginal(self) -> Interpolant:
+    def marginal(self, tolerance: float = 1e-5) -> Interpolant:
         """The log likelihood of the effect."""
         nodes = self.arms.landmark.points(step=0.5, reach=20)
-        return interpolate(lambda effects: log_sum_exp(log_panel_masses(*self._panels(effects))), nodes)
+        return interpolate(
+            lambda effects: log_sum_exp(log_panel_masses(*self._panels(effects))), nodes, tolerance
+        )
 
     def likelihood(self) -> Likelihood:
         return Likelihood(self.marginal(), self.arms.landmark, self.arms.has_zero_cell)
@@ -86,8 +95,5 @@ class TwoArmModel:
     def draw_intercepts(self, posterior: Grid, effects: Floats, rng: np.random.Generator) -> Floats:
         """One draw of the intercept for each draw of the effect."""
         nodes = posterior.quantile(SCORE_LEVELS[::2])
-        log_f, edges = self._panels(nodes)
-        inner = edges[:, :-1, None] + np.diff(edges, axis=1)[:, :, None] * np.arange(8) / 8
-        points = inner.reshape(len(nodes), -1)
-        quantiles = row_quantiles(points, log_f(points), SCORE_LEVELS)
+        quantiles = panel_quantiles(*self._panels(nodes), SCORE_LEVELS)
         return conditional_draws(nodes, quantiles, effects, rng.standard_normal(effects.shape))

@@ -145,7 +145,9 @@ class Question:
     def sign(self) -> int:
         """The sign of a beneficial effect on the analysis scale."""
         if self.measure.code == "proportion":
-            raise InputError("A single arm's proportion has no benefit or harm. Use prob_below or prob_above.")
+            raise InputError(
+                "A single arm's proportion has no benefit or harm. Use prob_below or prob_above."
+            )
         if self.better is None:
             raise InputError(f'Say which way the {self.measure.words} is good: better="lower" or "higher".')
         return -1 if self.better == "lower" else 1
@@ -201,7 +203,9 @@ class Question:
     def grid(self, baseline_risks: ArrayLike | None, differences: ArrayLike | None) -> tuple[Floats, Floats]:
         """Baseline risks and differences in risk, checked; by default ranges that suit this baseline risk."""
         if baseline_risks is None:
-            step = next(step for step in (0.001, 0.01, 0.05, 0.09) if step > 0.05 or self._typical <= 5 * step)
+            step = next(
+                step for step in (0.001, 0.01, 0.05, 0.09) if step > 0.05 or self._typical <= 5 * step
+            )
             risks = np.arange(1, 10) / 10 if step > 0.05 else np.round(step * np.arange(1, 11), 10)
         else:
             risks = checks.each(checks.proportion, "baseline risk", baseline_risks)
@@ -262,5 +266,7 @@ def _checked_mcid_ratio(measure: Measure, mcid_ratio: object, better: str | None
     ratio = checks.positive("mcid_ratio", mcid_ratio)
     if ratio == 1 or (better is not None and (ratio < 1) != (better == "lower")):
         side = "above" if better == "higher" else "below"
-        raise InputError(f"mcid_ratio is {ratio:g}, but with better={better!r} a benefit is a ratio {side} 1.")
+        raise InputError(
+            f"mcid_ratio is {ratio:g}, but with better={better!r} a benefit is a ratio {side} 1."
+        )
     return ratio

@@ -72,7 +72,9 @@ class Mixture:
         return list({kernel.landmark: None for part in self.components for kernel in part.kernels})
 
     def log_pdf(self, x: Floats) -> Floats:
-        terms = [part.log_product(x) + (math.log(part.weight) - part.log_integral) for part in self.components]
+        terms = [
+            part.log_product(x) + (math.log(part.weight) - part.log_integral) for part in self.components
+        ]
         return terms[0] if len(terms) == 1 else log_sum_exp(np.stack(terms, axis=-1))
 
     @cached_property
@@ -88,7 +90,9 @@ class Mixture:
             ).T
             mean = float(weights @ means)
             return mean, math.sqrt(weights @ (sds**2 + (means - mean) ** 2))
-        decay = min(sum(k.shape + 1 if k.shape else math.inf for k in part.kernels) for part in self.components)
+        decay = min(
+            sum(k.shape + 1 if k.shape else math.inf for k in part.kernels) for part in self.components
+        )
         return self.grid.mean if decay > 2 else math.nan, self.grid.sd if decay > 3 else math.inf
 
     @property

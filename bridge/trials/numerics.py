@@ -15,7 +15,6 @@ _LANDMARK_STEPS = np.array([-400.0, -90, -27, -9, -3, -1, 0, 1, 3, 9, 27, 90, 40
 _PANEL_GROWTH = 2.2
 _REACH = 1000  # in widths; a Student t on 3 degrees of freedom has 2e-9 of its mass beyond
 _MOST_ZOOMS = 40
-_MOST_HALVINGS = 10
 _MOST_NODES = 3000
 
 
@@ -32,37 +31,43 @@ class Landmark(NamedTuple):
 
 
 class Interpolant:
-    """Piecewise quintics through a smooth log density, which is taken as zero density beyond its nodes."""
+    """Piecewise quintics through a smooth log density, which is taken as zero density beyond its nodes.
+
+    `y` may have several rows. Each is then evaluated at the same row of the argument.
+    """
 
     def __init__(self, x: Floats, y: Floats) -> None:
-        self.x, self.y = x, y
+        self.x = x
         first = np.clip(np.arange(len(x) - 1) - _STENCIL // 2 + 1, 0, len(x) - _STENCIL)
         # Newton's divided differences, then each piece re-expanded about its own left end.
         differences = [y]
         for order in range(1, _STENCIL):
             differences.append(np.diff(differences[-1]) / (x[order:] - x[:-order]))
-        self._powers = np.zeros((_STENCIL, len(first)))
+        powers = np.zeros((_STENCIL, *y.shape[:-1], len(first)))
         for order in reversed(range(_STENCIL)):
-            raised = np.vstack([differences[order][first], self._powers[:-1]])
-            self._powers = raised + self._powers * (x[:-1] - x[first + order])
+            raised = np.concatenate([differences[order][None, ..., first], powers[:-1]])
+            powers = raised + powers * (x[:-1] - x[first + order])
+        self._powers = powers.reshape(_STENCIL, -1)
+        self._row_starts = len(first) * np.arange(len(y))[:, None] if y.ndim > 1 else 0
         # Far out, where values are huge and rough, a polynomial could swing up into a false peak.
-        self._ceiling = np.where(beside_peak(y), np.inf, np.maximum(y[:-1], y[1:]))
+        self._ceiling = np.where(beside_peak(y), np.inf, np.maximum(y[..., :-1], y[..., 1:])).ravel()
 
     def __call__(self, at: Floats) -> Floats:
         piece = np.searchsorted(self.x[1:-1], at)
-        offset = at - self.x[piece]
+        offset, piece = at - self.x[piece], piece + self._row_starts
         value = self._powers[-1][piece]
         for coefficients in self._powers[-2::-1]:
-            value = value * offset + coefficients[piece]
+            value *= offset
+            value += coefficients[piece]
         inside = (at >= self.x[0]) & (at <= self.x[-1])
         return np.where(inside, np.minimum(value, self._ceiling[piece]), -np.inf)
 
-    def derivatives(self) -> tuple[Floats, Floats]:
-        """The first and second, at every node but the last."""
-        return self._powers[1], 2 * self._powers[2]
+    def slopes(self) -> Floats:
+        """At every node but the last."""
+        return np.asarray(self._powers[1])
 
 
-def interpolate(log_f: LogDensity, x: Floats, tolerance: float = 1e-5) -> Interpolant:
+def interpolate(log_f: LogDensity, x: Floats, tolerance: float = 1e-5, halvings: int = 10) -> Interpolant:
     """Stand in for a costly function, halving the gaps between nodes until their middles are predicted well.
 
     The error allowed grows with the root of the depth below the top, which is the number of standard errors
@@ -70,7 +75,7 @@ def interpolate(log_f: LogDensity, x: Floats, tolerance: float = 1e-5) -> Interp
     """
     y = log_f(x)
     gaps = np.arange(len(x) - 1)
-    for _ in range(_MOST_HALVINGS):
+    for _ in range(halvings):
         middles = (x[gaps] + x[gaps + 1]) / 2
         predicted, found = Interpolant(x, y)(middles), log_f(middles)
         x, y = np.insert(x, gaps + 1, middles), np.insert(y, gaps + 1, found)
@@ -85,9 +90,9 @@ def interpolate(log_f: LogDensity, x: Floats, tolerance: float = 1e-5) -> Interp
 
 def beside_peak(y: Floats) -> Floats:
     """For each gap between values, whether either end is a local maximum."""
-    padded = np.concatenate([[-np.inf], y, [-np.inf]])
-    peak = (y > padded[:-2]) & (y >= padded[2:])
-    return np.asarray(peak[:-1] | peak[1:])
+    rises, edge = y[..., 1:] > y[..., :-1], np.ones_like(y[..., :1], dtype=bool)
+    peak = np.concatenate([edge, rises], axis=-1) & np.concatenate([~rises, edge], axis=-1)
+    return np.asarray(peak[..., :-1] | peak[..., 1:])
 
 
 def log_sum_exp(values: Floats) -> Floats:
@@ -142,6 +147,13 @@ def log_panel_masses(log_f: LogDensity, edges: Floats) -> Floats:
     heights = np.exp(np.maximum(values - top, -700)).reshape(nodes.shape)
     with np.errstate(divide="ignore"):
         return np.asarray(top + np.log(heights @ _GAUSS_WEIGHTS * half[:, :, 0]))
+
+
+def panel_quantiles(log_f: LogDensity, edges: Floats, levels: Floats, cuts: int = 8) -> Floats:
+    """The quantiles of each row's integrand."""
+    inner = edges[:, :-1, None] + np.diff(edges, axis=1)[:, :, None] * np.arange(cuts) / cuts
+    points = inner.reshape(len(edges), -1)
+    return row_quantiles(points, log_f(points), levels)
 
 
 def row_quantiles(x: Floats, y: Floats, levels: Floats) -> Floats:

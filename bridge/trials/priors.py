@@ -89,7 +89,9 @@ class Prior:
 
         `penalty` multiplies the standard error, to discount an observational study.
         """
-        read = read_estimate(measure, estimate, log_estimate=log_estimate, se=se, interval=interval, level=level)
+        read = read_estimate(
+            measure, estimate, log_estimate=log_estimate, se=se, interval=interval, level=level
+        )
         prior = cls.normal(read.value, read.se, measure=measure, name=name, source=f"From {name}: {read}.")
         return prior if penalty == 1 else prior.penalised(penalty)
 
@@ -115,7 +117,8 @@ class Prior:
     @classmethod
     def non_informative(cls, sd: float | None = None, *, measure: str | None = None) -> Prior:
         """Normal about no effect. The default sd of 20 is for ratios, since a difference has units."""
-        if sd is None and (measure := measure or "ratio") and find_measure(measure).code == "difference":
+        measure = measure or ("ratio" if sd is None else None)
+        if sd is None and find_measure(measure).code == "difference":
             raise InputError("What is vague for a difference depends on its units. Give sd.")
         source = "Non-informative: centred on no effect, and so wide that the data decide."
         width = _VAGUE_SD if sd is None else sd
@@ -219,7 +222,9 @@ class Prior:
         """Its density, or one for each of `penalties`."""
         from bridge.trials.plots import prior_densities
 
-        priors = {f"Penalty {each:g}": self.penalised(each) for each in penalties or ()}
+        priors = {
+            f"Penalty {each:g}": self.penalised(each) for each in (() if penalties is None else penalties)
+        }
         return prior_densities(priors or {self.name: self}, self.measure, ax)
 
     def to_settings(self) -> dict[str, Any]:
@@ -252,7 +257,9 @@ def _stance(name: str, question: Question, probability: float | None = None) -> 
     if probability is None:
         probability = 0.1 if name == "skeptical" else 0.3
     if checks.proportion("probability", probability) >= 0.5:
-        raise InputError(f"probability is a tail of the {name} prior, so it is below 0.5, not {probability:g}.")
+        raise InputError(
+            f"probability is a tail of the {name} prior, so it is below 0.5, not {probability:g}."
+        )
     if not question.has_mcid:
         raise InputError(f"The {name} prior needs the minimal important difference, as mcid or mcid_ratio.")
     if math.isinf(margin := question.margins()[0]):

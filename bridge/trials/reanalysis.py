@@ -23,6 +23,7 @@ from bridge.trials.likelihood import Likelihood, TwoArmModel
 from bridge.trials.measures import MEASURES, Question
 from bridge.trials.mixtures import Mixture
 from bridge.trials.priors import STANCES, Prior, effect_prior, read_prior
+from bridge.trials.sensitivity import predicted_estimate
 from bridge.trials.trial import Counts, Estimate, Trial, TwoArms, read_trial, to_row, trial_from_row
 from bridge.trials.wording import answers_table, model_text
 
@@ -39,10 +40,6 @@ class Reanalysis(IntegratedResult):
     kind = "reanalysis"
 
     @cached_property
-    def question(self) -> Question:
-        return Question.checked(**self.settings["question"])
-
-    @cached_property
     def trial(self) -> Trial:
         return trial_from_row({key: float(value) for key, value in self.data.items()}, self.question.measure)
 
@@ -50,12 +47,6 @@ class Reanalysis(IntegratedResult):
     def priors(self) -> dict[str, Prior]:
         """The priors of the effect, by name."""
         return {stored["name"]: Prior.from_settings(stored) for stored in self.settings["priors"]}
-
-    @cached_property
-    def baseline_prior(self) -> Prior | None:
-        """The prior of the intercept, or of the control arm; None where it is flat or there is none."""
-        stored = self.settings["baseline_prior"]
-        return None if stored is None else Prior.from_settings(stored)
 
     @cached_property
     def two_arm_model(self) -> TwoArmModel | None:
@@ -125,6 +116,18 @@ class Reanalysis(IntegratedResult):
             rows.append(described | effect.answers(prob) | {"conflict": effect.conflict()})
         return pd.DataFrame(rows, pd.Index(list(self.priors), name="prior"))
 
+    def prior_predictive(self) -> pd.DataFrame:
+        """The estimate that each prior expects from a trial of this precision, and the one observed.
+
+        All are on the reported scale. The estimate's sampling error is taken as normal.
+        """
+        estimate, se = self.trial.landmark
+        if isinstance(self.trial, TwoArms) and not self.trial.has_zero_cell:
+            estimate = self.trial.observed
+        rows = [[*predicted_estimate(prior.mixture, se), estimate] for prior in self.priors.values()]
+        columns = ["2.5%", "50%", "97.5%", "observed"]
+        return pd.DataFrame(self.question.measure.reported(rows), list(self.priors), columns)
+
     def risk_grid(
         self, baseline_risks: ArrayLike | None = None, differences: ArrayLike | None = None
     ) -> pd.DataFrame:
@@ -167,15 +170,19 @@ class Reanalysis(IntegratedResult):
     def density(self) -> _Density:
         return _Density(self.under())
 
-    def _display(self) -> Display:
-        table = self.table()
-        notes = self.notes + [
+    def cautions(self) -> list[str]:
+        """The notes, and a sentence for each prior that the data contradict."""
+        conflicts = {name: self.effect(name).conflict() for name in self.priors}
+        return self.notes + [
             f"The data conflict with the prior '{name}' (p {'< 0.001' if p < 0.001 else f'= {p:.2g}'})."
-            for name, p in table["conflict"].items()
+            for name, p in conflicts.items()
             if p < CONFLICT_LEVEL
         ]
+
+    def _display(self) -> Display:
         heading = f"Trial: {self.trial}.\n{self.question.describe()}"
-        return Display([heading, answers_table(table, self.question), *(f"Note: {note}" for note in notes)])
+        notes = [f"Note: {note}" for note in self.cautions()]
+        return Display([heading, answers_table(self.table(), self.question), *notes])
 
 
 class _Density:
@@ -248,7 +255,7 @@ def reanalyse(
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w.]*", name) or name == "Intercept":
         raise InputError(f"name must be a variable's name, such as 'treatment', not {name!r}.")
     priors = _named_priors(prior, question, trial)
-    baseline = baseline_prior(trial, intercept_prior, control_prior)
+    baseline = _baseline_prior(trial, intercept_prior, control_prior)
     model = _two_arm_model(trial, baseline, control_prior is not None)
     likelihood = _likelihood(trial, model)
     grids = [likelihood.posterior(each.mixture) for each in priors]
@@ -298,7 +305,13 @@ def _control_risk(control: Counts, notes: list[str]) -> float:
 def _named_priors(given: Priors | None, question: Question, trial: Trial) -> list[Prior]:
     if given is None:
         given = STANCES if question.has_mcid else "non-informative"
-    listed = given.values() if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
+    listed = (
+        given.values()
+        if isinstance(given, Mapping)
+        else given
+        if isinstance(given, list | tuple)
+        else [given]
+    )
     if not 1 <= len(listed) <= MOST_PRIORS:
         raise InputError(f"Give from 1 to {MOST_PRIORS:,} priors, not {len(listed):,}.")
     priors = [effect_prior(each, question, trial.landmark) for each in listed]
@@ -312,12 +325,14 @@ def _named_priors(given: Priors | None, question: Question, trial: Trial) -> lis
     return priors
 
 
-def baseline_prior(
+def _baseline_prior(
     trial: Trial, intercept_prior: Prior | str | None, control_prior: Prior | str | None = None
 ) -> Prior | None:
     if intercept_prior is not None and control_prior is not None:
         raise InputError("Give intercept_prior or control_prior, not both.")
-    what, given = ("intercept_prior", intercept_prior) if control_prior is None else ("control_prior", control_prior)
+    what, given = (
+        ("intercept_prior", intercept_prior) if control_prior is None else ("control_prior", control_prior)
+    )
     if isinstance(trial, Estimate):
         if given is not None:
             raise InputError(f"{what} needs the arms' own results. An estimate has no baseline.")
@@ -338,4 +353,4 @@ def _two_arm_model(trial: Trial, baseline: Prior | None, on_control: bool) -> Tw
 def _likelihood(trial: Trial, model: TwoArmModel | None) -> Likelihood:
     if model is not None:
         return model.likelihood()
-    return Likelihood(Estimate(*trial.landmark, trial.measure).log_likelihood, trial.landmark)
+    return Likelihood.normal(trial.landmark)

@@ -12,10 +12,9 @@ from bridge.errors import InputError, check_choice
 from bridge.trials import checks
 from bridge.trials.distributions import Distribution, Grid
 from bridge.trials.likelihood import Likelihood
-from bridge.trials.measures import MEASURES, Question
+from bridge.trials.measures import Question
 from bridge.trials.mixtures import Mixture
 from bridge.trials.numerics import Landmark, log_panel_masses, log_sum_exp, panel_edges
-from bridge.trials.trial import Estimate
 
 CLAIMS = ("benefit", "important benefit", "harm", "important harm")
 _LEAST_DATA_SHARE = 0.2  # of the posterior precision; below it, Monte Carlo error swamps the data's part
@@ -43,8 +42,7 @@ def implied_likelihood(posterior: Distribution, prior: Mixture | None) -> Likeli
             "The posterior is hardly narrower than this prior, so the data's part cannot be told from it. "
             "Check the prior, or use a fit with a vague one."
         )
-    estimate = Estimate(weighted / precision, precision**-0.5, MEASURES["difference"])
-    return Likelihood(estimate.log_likelihood, estimate.landmark, approximate=True)
+    return Likelihood.normal(Landmark(weighted / precision, precision**-0.5), approximate=True)
 
 
 def conflict_p_value(likelihood: Likelihood, prior: Mixture) -> float:
@@ -55,6 +53,19 @@ def conflict_p_value(likelihood: Likelihood, prior: Mixture) -> float:
     data: Grid = likelihood.shape
     tails = data.weights @ prior.grid.below(data.x), data.weights @ prior.grid.above(data.x)
     return min(1.0, 2 * float(min(tails)))
+
+
+def predicted_estimate(prior: Mixture, se: float) -> Floats:
+    """The 2.5%, 50% and 97.5% points of an effect from the prior plus a normal error."""
+    levels = np.array([0.025, 0.5, 0.975])
+    errors = se * np.linspace(-6, 6, 1201)
+    weights = np.exp(-((errors / se) ** 2) / 2)
+    lower, upper = prior.grid.quantile(levels) + np.array([[-6 * se], [6 * se]])
+    for _ in range(25):
+        middle = (lower + upper) / 2
+        is_past = prior.grid.below(middle[:, None] - errors) @ weights > levels * weights.sum()
+        lower, upper = np.where(is_past, lower, middle), np.where(is_past, middle, upper)
+    return np.asarray(middle)
 
 
 def probability_under_normals(

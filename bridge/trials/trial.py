@@ -88,6 +88,15 @@ class TwoArms:
         return Landmark(treated.centre - control.centre, math.hypot(treated.width, control.width))
 
     @property
+    def observed(self) -> float:
+        """The crude estimate on the analysis scale. With a zero cell there is none."""
+        treated, control = (
+            math.log(arm.events / (arm.patients - arm.events)) if isinstance(arm, Counts) else arm.mean
+            for arm in (self.treated, self.control)
+        )
+        return treated - control
+
+    @property
     def has_zero_cell(self) -> bool:
         return self.treated.has_zero_cell or self.control.has_zero_cell
 
@@ -103,16 +112,9 @@ class Estimate:
     se: float
     measure: Measure
 
-    def log_likelihood(self, effect: Floats) -> Floats:
-        return -(((effect - self.value) / self.se) ** 2) / 2
-
     @property
     def landmark(self) -> Landmark:
         return Landmark(self.value, self.se)
-
-    @property
-    def has_zero_cell(self) -> bool:
-        return False
 
     def __str__(self) -> str:
         scale = "" if self.measure.is_difference else f" of the {self.measure.analysis_words}"
@@ -133,7 +135,9 @@ def read_arm(name: str, values: Any) -> Counts | Means:
         raise InputError(f"{name}: {patients:,} patients is beyond the limit of {MOST_PATIENTS:,}.")
     if len(summary) == 2:
         mean, sd = summary
-        return Means(checks.finite(f"{name}: the mean", mean), checks.positive(f"{name}: the sd", sd), patients)
+        return Means(
+            checks.finite(f"{name}: the mean", mean), checks.positive(f"{name}: the sd", sd), patients
+        )
     events = checks.count(f"{name}: the number of events", summary[0], minimum=0)
     if events > patients:
         raise InputError(f"{name}: {events} events is more than its {patients} patients. Events come first.")
@@ -208,7 +212,9 @@ def read_trial(
 ) -> Trial:
     has_arms = treated is not None or control is not None
     if has_arms == any(value is not None for value in (estimate, log_estimate, se, interval)):
-        raise InputError("Give the trial either as treated and control, or as an estimate with its se or interval.")
+        raise InputError(
+            "Give the trial either as treated and control, or as an estimate with its se or interval."
+        )
     if has_arms:
         return read_arms(treated, control, measure)
     return read_estimate(measure, estimate, log_estimate=log_estimate, se=se, interval=interval, level=level)
