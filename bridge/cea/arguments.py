@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.errors import InputError, listing
+from bridge.errors import InputError, listing, whole_number
 
 MAX_THRESHOLDS = 100_001
 # Far beyond any currency, and small enough that products and squares cannot overflow.
@@ -23,7 +23,9 @@ def non_negative(argument: str, values: Any) -> Floats:
     except (TypeError, ValueError):
         raise InputError(f"{argument} must be numeric, not {values!r:.80}.") from None
     if numbers.ndim > 1 or not numbers.size:
-        raise InputError(f"{argument} must be a number or a flat list of numbers, not shaped {numbers.shape}.")
+        raise InputError(
+            f"{argument} must be a number or a flat list of numbers, not shaped {numbers.shape}."
+        )
     if len(bad := numbers[~((numbers >= 0) & (numbers <= LARGEST))]):
         raise InputError(f"{argument} must be finite and not negative, unlike {listing(bad)}.")
     return numbers
@@ -62,3 +64,16 @@ def grid(k: Any, highest: Any) -> Floats:
         raise InputError(f"k has {len(thresholds):,} values; the limit is {MAX_THRESHOLDS:,}.")
     thresholds.flags.writeable = False
     return thresholds
+
+
+def population(incidence: Any, years: Any, discount: Any) -> float:
+    """The discounted number of people whom a decision affects. The first year is not discounted."""
+    rate, people = one_number("discount", discount), non_negative("incidence", incidence)
+    if rate >= 1:
+        raise InputError(f"discount is a proportion, such as 0.035 for 3.5%, not {discount!r}.")
+    years = whole_number("years", years, maximum=1000)
+    if len(people) not in (1, years):
+        raise InputError(
+            f"incidence needs one number, or one for each of the {years} years, not {len(people)}."
+        )
+    return float((people / (1 + rate) ** np.arange(years)).sum())

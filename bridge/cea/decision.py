@@ -210,7 +210,9 @@ class Decision:
 
         def curve(comparator: int) -> Floats:
             delta_e, delta_c = self.increments(comparator)
-            share = self.draws.average(lambda rows: sweep.share_positive(delta_e[rows], delta_c[rows], self.k))
+            share = self.draws.average(
+                lambda rows: sweep.share_positive(delta_e[rows], delta_c[rows], self.k)
+            )
             return np.minimum(share, 1)
 
         rows = self.bcea_run.ceac if self.bcea_run else map(curve, self.comparator_positions)

@@ -88,7 +88,9 @@ def _mark(marks: Floats, start: Integers, end: Integers, amount: Floats | float)
     np.subtract.at(marks, end, amount)
 
 
-def _runs(e: Floats, c: Floats, k: Floats) -> Iterator[tuple[Integers, Integers, Booleans, Integers, Integers]]:
+def _runs(
+    e: Floats, c: Floats, k: Floats
+) -> Iterator[tuple[Integers, Integers, Booleans, Integers, Integers]]:
     """Yield the draws, their leaders, the arms level with those, and the grid runs in which that holds."""
     draw = np.arange(e.shape[1])
     start = np.zeros_like(draw)

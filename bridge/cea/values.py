@@ -45,6 +45,21 @@ class Shown(ABC):
         return self.display().html()
 
 
+class Tabulated(Shown):
+    """Curves along the thresholds, which print as a title and a few evenly spaced rows."""
+
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame: ...
+
+    def display(self) -> Display:
+        table = self.to_frame()
+        rows = np.unique(np.linspace(0, len(table) - 1, 11).round().astype(int))
+        return Display([self.title(), table.iloc[rows].reset_index()])
+
+
 @dataclass(frozen=True)
 class Units:
     currency: str = ""

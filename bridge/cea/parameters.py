@@ -1,0 +1,46 @@
+"""The parameters behind an analysis's draws, as a table with a row for each draw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bridge.cea import layouts
+from bridge.cea.draws import Draws
+from bridge.data.tables import find_column, read_table
+from bridge.errors import InputError
+from bridge.result.result import Result
+
+
+def parameter_table(draws: Draws, names: str | Sequence[str] | None, inputs: Any) -> pd.DataFrame:
+    """The named parameters (all, if None) from `inputs`, or else from the fit or table of the analysis."""
+    if len(draws.strata) > 1:
+        raise InputError("A model average has no one set of parameters. Ask this of each model.")
+    source = draws.source if inputs is None else inputs
+    chosen = [names] if isinstance(names, str) else None if names is None else list(names)
+    if isinstance(source, Result):
+        table = source.to_frame([name for name in source if name != "deviance"] if chosen is None else chosen)
+    elif source is None or (inputs is None and not len(source.columns)):
+        raise InputError(
+            "The draws came without their parameters. Give them as inputs: a table, file or fit."
+        )
+    else:
+        if isinstance(source, np.ndarray):
+            source = {f"x{i}": column for i, column in enumerate(source.reshape(len(source), -1).T, 1)}
+        table, ids = layouts.without_ids(read_table(source))
+        if ids is not None and draws.ids is not None:
+            table = table.iloc[layouts.rows_in_order(ids, draws.ids, "The table of inputs", "The analysis")]
+        table = table[
+            list(dict.fromkeys(find_column(table, name) for name in (table if chosen is None else chosen)))
+        ]  # type: ignore[arg-type]
+    if not len(table.columns):
+        raise InputError("Name at least one parameter.")
+    if len(table) != draws.count:
+        raise InputError(
+            f"There are {len(table):,} draws of the parameters, but {draws.count:,} of the costs."
+        )
+    for name, column in table.items():
+        if bad := int((column.isna() | column.isin([np.inf, -np.inf])).sum()):
+            raise InputError(f"Parameter '{name}' is missing or infinite in {bad:,} of the draws.")
+    return table.reset_index(drop=True)
