@@ -24,6 +24,7 @@ _MOST_LEVELS = 12
 _CURVE_SCALE = 0.1
 _SLOPE_SCALE = 1000
 _DRAWS_PER_COLUMN = 3
+_PRICE_OF_FREEDOM = 4  # twice Akaike's
 
 
 def _marginal(values: pd.Series, knots: int) -> Floats:
@@ -73,30 +74,31 @@ def _design(predictors: pd.DataFrame) -> Floats:
 class Smooth:
     """The expectation of each outcome (a row of draws) given the predictors.
 
-    Each outcome gets the penalty that predicts best when draws are left out one at a time.
+    Each outcome gets the penalty that predicts best when draws are left out one at a time. Curves that
+    follow noise would pass for information, so they stay only if they clearly beat the plain slopes.
     """
 
     def __init__(self, predictors: pd.DataFrame, outcomes: Floats) -> None:
-        self._design = _design(predictors)
-        self._means = outcomes.mean(axis=1, keepdims=True)
-        self.fitted: Floats = self._means + np.zeros_like(outcomes)
-        self._penalties = np.ones(len(outcomes))
-        if self._design.size:
-            ridge = RidgeCV(
-                alphas=np.logspace(-7, np.log10(len(predictors)) + 3, 25),
-                fit_intercept=False,
-                alpha_per_target=True,
-                gcv_mode="svd",
-            )
-            ridge.fit(self._design, (outcomes - self._means).T)
-            self.fitted += ridge.predict(self._design).T
-            self._penalties = ridge.alpha_
+        design, means = _design(predictors), outcomes.mean(axis=1, keepdims=True)
+        self._axes, lengths, _ = np.linalg.svd(design, full_matrices=False)
+        self._kept = np.zeros((len(outcomes), len(lengths)))  # the share of each axis that a fit keeps
+        centred = outcomes - means
+        if design.size:
+            penalties = np.logspace(-7, np.log10(len(design)) + 3, 25)
+            ridge = RidgeCV(penalties, fit_intercept=False, alpha_per_target=True, gcv_mode="svd")
+            chosen = ridge.fit(design, centred.T).alpha_[:, None]
+            curved, straight = (lengths**2 / (lengths**2 + size) for size in (chosen, penalties[-1]))
+            errors = [((centred - self._smoothed(centred, kept)) ** 2).mean(axis=1) for kept in (curved, straight)]
+            price = _PRICE_OF_FREEDOM * (curved - straight).sum(axis=1) / len(design)
+            self._kept = np.where((errors[0] * (1 + price) < errors[1])[:, None], curved, straight)
+        self.fitted: Floats = means + self._smoothed(centred, self._kept)
         self._residuals = outcomes - self.fitted
+
+    def _smoothed(self, values: Floats, kept: Floats) -> Floats:
+        return (kept * (values @ self._axes)) @ self._axes.T
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Refits by the wild bootstrap, which keeps unequal variances and the outcomes' correlation."""
-        axes, lengths, _ = np.linalg.svd(self._design, full_matrices=False)
-        kept = lengths**2 / (lengths**2 + self._penalties[:, None])
         for _ in range(count):
-            noise = self._residuals * rng.choice([-1.0, 1.0], len(axes))
-            yield self.fitted + noise.mean(axis=1, keepdims=True) + (kept * (noise @ axes)) @ axes.T
+            noise = self._residuals * rng.choice([-1.0, 1.0], len(self._axes))
+            yield self.fitted + noise.mean(axis=1, keepdims=True) + self._smoothed(noise, self._kept)

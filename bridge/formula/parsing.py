@@ -70,6 +70,11 @@ class Formula:
     fixed: dict[str, float]  # parameters held at a value, as by bf(y ~ x, sigma = 1)
     family: ChosenFamily
 
+    @property
+    def has_known_error(self) -> bool:
+        """Whether se() gives the whole residual sd, with no sigma beside it."""
+        return "se" in self.additions and not flag(self.additions["se"].get("sigma"), False)
+
 
 def parse_formula(text: str, family: str | None = None, columns: Sequence[str] = ()) -> Formula:
     """`columns` are those of the data, for `y ~ .`."""

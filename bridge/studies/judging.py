@@ -81,7 +81,10 @@ class FitJudge:
             name: _allowing_for_divergences(judge(printed, estimate, published, self._tests), self._results[name])
             for name, estimate in estimates.items()
         }
-        if exact is not None:
+        if quantity.is_share and exact in (0, 1):
+            # No run of any length draws an impossible event.
+            findings[EXACT] = judge_number(printed, exact)
+        elif exact is not None:
             sharpest = max(estimates.values(), key=lambda estimate: estimate.ess)
             findings[EXACT] = judge(printed, sharpest, published, self._tests, exact)
         return findings

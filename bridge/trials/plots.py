@@ -36,8 +36,8 @@ class _Ridge(NamedTuple):
 def _limits(distributions: Sequence[Distribution], measure: Measure) -> tuple[float, float]:
     """A range that shows each distribution's centre, and all of those that are not far wider than the rest."""
     lower, median, upper = np.array([each.quantile([0.004, 0.5, 0.996]) for each in distributions]).T
-    most = 2 * np.quantile(upper - lower, 0.5, method="lower")
-    vague = upper - lower > 4 * most
+    most = 1.2 * np.quantile(upper - lower, 0.5, method="lower")
+    vague = upper - lower > 8 * most
     ends = [*np.maximum(lower, median - most)[~vague], *np.minimum(upper, median + most)[~vague]]
     ends += [] if measure.code == "proportion" else [0]
     margin, furthest = 0.04 * np.ptp(ends), np.inf if measure.is_difference else 30
@@ -54,7 +54,7 @@ def _effect_axis(ax: Axes, measure: Measure, limits: tuple[float, float], label:
             ax.xaxis.set_major_locator(ticker.LogitLocator(nbins=7))
         else:
             ax.xaxis.set_major_locator(
-                ticker.LogLocator(2 if limits[1] - limits[0] < 4.5 else 10, numticks=7)
+                ticker.LogLocator(2 if limits[1] - limits[0] < 5.5 else 10, numticks=7)
             )
         ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.6g}"))
         ax.xaxis.set_minor_locator(ticker.NullLocator())

@@ -119,7 +119,8 @@ class Reanalysis(IntegratedResult):
     def prior_predictive(self) -> pd.DataFrame:
         """The estimate that each prior expects from a trial of this precision, and the one observed.
 
-        All are on the reported scale. The estimate's sampling error is taken as normal.
+        All are on the reported scale. The estimate's sampling error is taken as normal, and for this check
+        alone a trial with a zero cell has a half added to each.
         """
         estimate, se = self.trial.landmark
         if isinstance(self.trial, TwoArms) and not self.trial.has_zero_cell:

@@ -27,6 +27,8 @@ def percent(probability: float) -> str:
 def with_interval(median: float, lower: float, upper: float) -> str:
     # Enough digits to tell the limits of a very large trial apart.
     closeness = max(abs(lower), abs(upper)) / (upper - lower) if math.inf > upper > lower else 1
+    if lower < 0 < upper and abs(median) < 1e-6 * (upper - lower) < math.inf:
+        median = 0  # what is left is the integration's rounding
     digits = max(3, math.ceil(math.log10(closeness)) + 2)
     return f"{number(median, digits)} ({number(lower, digits)} to {number(upper, digits)})"
 
