@@ -88,7 +88,9 @@ class Smooth:
             ridge = RidgeCV(penalties, fit_intercept=False, alpha_per_target=True, gcv_mode="svd")
             chosen = ridge.fit(design, centred.T).alpha_[:, None]
             curved, straight = (lengths**2 / (lengths**2 + size) for size in (chosen, penalties[-1]))
-            errors = [((centred - self._smoothed(centred, kept)) ** 2).mean(axis=1) for kept in (curved, straight)]
+            errors = [
+                ((centred - self._smoothed(centred, kept)) ** 2).mean(axis=1) for kept in (curved, straight)
+            ]
             price = _PRICE_OF_FREEDOM * (curved - straight).sum(axis=1) / len(design)
             self._kept = np.where((errors[0] * (1 + price) < errors[1])[:, None], curved, straight)
         self.fitted: Floats = means + self._smoothed(centred, self._kept)

@@ -43,7 +43,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     versions = _versions()
     rows = {
-        name: {"version": versions.get(name), "use": use, "to_add": None if versions.get(name) else HOW_TO_ADD[name]}
+        name: {
+            "version": versions.get(name),
+            "use": use,
+            "to_add": None if versions.get(name) else HOW_TO_ADD[name],
+        }
         for name, use in _USES.items()
     }
     if arguments.json:

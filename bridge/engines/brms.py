@@ -120,7 +120,9 @@ def describe(job: Job) -> Described:
         raise InputError(str(error).replace("R says", "brms refuses this model", 1)) from None
     pairs = zip(found["data"].items(), found["is_scalar"], strict=True)
     data = {name: values.reshape(()) if is_scalar else values for (name, values), is_scalar in pairs}
-    return Described(str(found["code"][0]), data, [f"brms says: {note}" for note in dict.fromkeys(found["notes"])])
+    return Described(
+        str(found["code"][0]), data, [f"brms says: {note}" for note in dict.fromkeys(found["notes"])]
+    )
 
 
 def prior_table(job: Job, stated: bool) -> pd.DataFrame:
@@ -166,7 +168,9 @@ def _nodes(names: list[str], draws: Floats) -> tuple[dict[str, Floats], dict[str
 
     def stand_in(name: str) -> str:
         found = re.fullmatch(r"(r_[^\[]+)\[(.*),([^,]*)\]", name, re.DOTALL)
-        return f"{found[1]}[{levels.setdefault(found[2], f'level{len(levels)}')},{found[3]}]" if found else name
+        return (
+            f"{found[1]}[{levels.setdefault(found[2], f'level{len(levels)}')},{found[3]}]" if found else name
+        )
 
     nodes, labels = gather_nodes([stand_in(name) for name in names], np.asarray(draws))
     real: Mapping[str, str] = {key: level for level, key in levels.items()}

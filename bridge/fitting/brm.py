@@ -72,7 +72,14 @@ def brm(
         if engine != "r":
             warn(f'backend="{backend}" applies only to engine="r". This fit uses engine="{engine}".')
     request = new_request(formula, data, family, prior, stanvars, sample_prior)
-    sampler = {"chains": chains, "iter": iter, "warmup": warmup, "thin": thin, "seed": seed, "control": control}
+    sampler = {
+        "chains": chains,
+        "iter": iter,
+        "warmup": warmup,
+        "thin": thin,
+        "seed": seed,
+        "control": control,
+    }
     is_random = isinstance(init, str) and init == "random"
     is_zero = isinstance(init, str | int | float) and init in (0, "0")
     settings = nuts_settings(
@@ -87,7 +94,11 @@ def brm(
     path = None if file is None else Path(file if str(file).endswith(".nc") else f"{file}.nc").expanduser()
     if path is not None and (saved := _reusable(path, request, call, file_refit)) is not None:
         return saved
-    fit = _in_brms(request, settings, backend, is_zero) if engine == "r" else _on_stan(request, settings, engine, is_zero)
+    fit = (
+        _in_brms(request, settings, backend, is_zero)
+        if engine == "r"
+        else _on_stan(request, settings, engine, is_zero)
+    )
     fit.data = {name: column.values for name, column in request.columns.items()}
     fit.settings |= request.record() | {"call": call}
     fit.seed = settings.seed
@@ -120,7 +131,9 @@ def _in_brms(request: Request, settings: NutsSettings, backend: str | None, star
     from bridge.engines import brms
 
     described = brms.describe(request.job)
-    run, labels = brms.sample(request.job, described.code, _with_starts(settings, described[:2], starts_at_zero), backend)
+    run, labels = brms.sample(
+        request.job, described.code, _with_starts(settings, described[:2], starts_at_zero), backend
+    )
     return BrmFit(
         posterior=run.posterior,
         labels=labels,
@@ -133,7 +146,9 @@ def _in_brms(request: Request, settings: NutsSettings, backend: str | None, star
     )
 
 
-def _with_starts(settings: NutsSettings, program: tuple[str, dict[str, Array]], at_zero: bool) -> NutsSettings:
+def _with_starts(
+    settings: NutsSettings, program: tuple[str, dict[str, Array]], at_zero: bool
+) -> NutsSettings:
     """Check the names of the initial values, or set those that are zero on the sampler's scale."""
     if settings.inits is None and not at_zero:
         return settings
@@ -161,15 +176,21 @@ def _reusable(path: Path, request: Request, call: Mapping[str, Any], file_refit:
     is_same_model = saved.request.fingerprint() == request.fingerprint()
     changed = [name for name, value in call.items() if saved.settings["call"].get(name) != value]
     if file_refit == "never" and not is_same_model:
-        raise InputError(f'The model or the data have changed since {path} was saved. Use file_refit="on_change".')
+        raise InputError(
+            f'The model or the data have changed since {path} was saved. Use file_refit="on_change".'
+        )
     if file_refit == "always" or (file_refit == "on_change" and (changed or not is_same_model)):
         return None
-    for note in saved.notes + [f"{path} is reused, though it was fitted with another {name}." for name in changed]:
+    for note in saved.notes + [
+        f"{path} is reused, though it was fitted with another {name}." for name in changed
+    ]:
         warn(note)
     return saved
 
 
-def default_prior(formula: str, data: Any, family: str | None = None, *, engine: str = "stan") -> pd.DataFrame:
+def default_prior(
+    formula: str, data: Any, family: str | None = None, *, engine: str = "stan"
+) -> pd.DataFrame:
     """All that can take a prior, and the default of each, in brms's columns. Arguments are as in `brm`."""
     check_choice("engine", engine, ENGINES)
     request = new_request(formula, data, family, None, None, "no")

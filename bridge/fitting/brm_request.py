@@ -135,13 +135,19 @@ def frame_for_r(columns: Mapping[str, Column]) -> pd.DataFrame:
 def new_request(
     formula: str, data: Any, family: str | None, prior: Any, stanvars: Any, sample_prior: str | bool
 ) -> Request:
-    sample_prior = {True: "yes", False: "no"}[sample_prior] if isinstance(sample_prior, bool) else sample_prior
+    sample_prior = (
+        {True: "yes", False: "no"}[sample_prior] if isinstance(sample_prior, bool) else sample_prior
+    )
     check_choice("sample_prior", sample_prior, ("no", "yes", "only"))
     if not isinstance(stanvars, Mapping | None):
         raise InputError('stanvars must be a dict of names and numbers, such as {"prior_sd": 0.35}.')
     values = numeric_data(stanvars or {})
     for name, value in values.items():
-        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) and np.isfinite(value).all()):
+        if not (
+            isinstance(name, str)
+            and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)
+            and np.isfinite(value).all()
+        ):
             raise InputError(f"stanvars['{name}'] needs a name of letters, digits and _, and finite numbers.")
     columns = named_columns(formula, read_table(data), family)
     return Request(formula, family, read_priors(prior), values, str(sample_prior), columns)

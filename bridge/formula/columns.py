@@ -56,7 +56,9 @@ class Column:
     def labels(self) -> Array:
         """Each row's label, or None."""
         factor = self if self.has_levels else self.as_factor()
-        return np.array([*factor.levels, None], dtype=object)[np.nan_to_num(factor.values, nan=-1).astype(int)]
+        return np.array([*factor.levels, None], dtype=object)[
+            np.nan_to_num(factor.values, nan=-1).astype(int)
+        ]
 
     def to_pandas(self) -> Any:
         if self.has_levels:
@@ -75,7 +77,9 @@ def text_column(labels: Array) -> Column:
 def _label(item: object) -> str:
     if isinstance(item, bool | np.bool_):
         return "TRUE" if item else "FALSE"
-    return r_number(float(item)) if isinstance(item, int | float | np.number) and abs(item) < 1e15 else str(item)
+    return (
+        r_number(float(item)) if isinstance(item, int | float | np.number) and abs(item) < 1e15 else str(item)
+    )
 
 
 def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
@@ -84,7 +88,9 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         levels = tuple(_label(level) for level in series.cat.categories)
         if len(set(levels)) < len(levels):
             raise InputError(f"Two categories of '{name}' have the same label.")
-        return Column(np.where(codes < 0, np.nan, codes), "ordered" if series.cat.ordered else "factor", levels)
+        return Column(
+            np.where(codes < 0, np.nan, codes), "ordered" if series.cat.ordered else "factor", levels
+        )
     held = pd.api.types.infer_dtype(series, skipna=True)
     if held in ("string", "mixed", "mixed-integer"):
         return text_column(series.to_numpy(object))

@@ -55,7 +55,9 @@ def design_matrix(terms: Terms, table: Table, cell_means: bool = True) -> Design
     renamed = [brms_name(name) for name in names]
     counts = Counter(renamed)
     if clashing := [name for name, new in zip(names, renamed, strict=True) if counts[new] > 1]:
-        raise InputError(f"The coefficients of {listing(clashing)} would share a name. Rename a column or level.")
+        raise InputError(
+            f"The coefficients of {listing(clashing)} would share a name. Rename a column or level."
+        )
     references = {
         label(node): columns[node].levels[0]
         for node in terms.variables
@@ -91,7 +93,9 @@ def _check_not_spoilt_numbers(node: Expression, column: Column) -> None:
         )
 
 
-def _contrasted(terms: tuple[Term, ...], factors: set[Expression], has_constant: bool) -> list[set[Expression]]:
+def _contrasted(
+    terms: tuple[Term, ...], factors: set[Expression], has_constant: bool
+) -> list[set[Expression]]:
     """For each term, the factors that it codes by contrasts."""
     sets = [frozenset(term) for term in terms]
     chosen = [
@@ -111,7 +115,9 @@ def _contrasted(terms: tuple[Term, ...], factors: set[Expression], has_constant:
     return chosen
 
 
-def _check_size(terms: Terms, columns: dict[Expression, Column], contrasted: list[set[Expression]], rows: int) -> None:
+def _check_size(
+    terms: Terms, columns: dict[Expression, Column], contrasted: list[set[Expression]], rows: int
+) -> None:
     total = 0
     for term, by_contrasts in zip(terms.terms, contrasted, strict=True):
         widths = (len(columns[n].levels) - (n in by_contrasts) or columns[n].values[0].size for n in term)

@@ -57,8 +57,7 @@ KINDS = {
     "constant": Kind("value", None),
 }
 ONLY_IN_BRMS = frozenset(
-    "horseshoe R2D2 lasso dirichlet multi_normal multi_normal_cholesky multi_normal_prec multi_student_t "
-    "beta_proportion exp_mod_normal loglogistic pareto_type_2 skew_double_exponential von_mises".split()
+    ["horseshoe", "R2D2", "lasso", "dirichlet", "multi_normal", "multi_normal_cholesky", "multi_normal_prec", "multi_student_t", "beta_proportion", "exp_mod_normal", "loglogistic", "pareto_type_2", "skew_double_exponential", "von_mises"]
 )
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "square", "abs")},
@@ -122,7 +121,9 @@ def read_distributions(node: Expression, stanvars: Mapping[str, Floats], count: 
             raise argument.value.span.error(f"this has {values.size} values, for {count} parameters.")
         if not np.isfinite(values).all() or (role.endswith("+") and (values <= 0).any()):
             needed = "positive" if role.endswith("+") else "finite"
-            raise argument.value.span.error(f"the {role.rstrip('+')} of {name}() must be {needed}, not {values}.")
+            raise argument.value.span.error(
+                f"the {role.rstrip('+')} of {name}() must be {needed}, not {values}."
+            )
         columns.append(np.broadcast_to(values, count))
     if name == "uniform" and (columns[0] >= columns[1]).any():
         raise node.span.error("the lower end must be below the upper.")

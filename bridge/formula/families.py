@@ -138,7 +138,14 @@ FAMILIES = {
     "weibull": Family("weibull", "{shape}, {mu} ./ tgamma(1 + inv({shape}))", _MEAN, ("shape",), "positive"),
     "exponential": Family("exponential", "inv({mu})", _MEAN, (), "positive"),
     "cumulative": Family(
-        "cumulative", "{mu}, {thresholds}", _CUMULATIVE, ("disc",), "ordinal", ("weights",), None, "ordered_logistic"
+        "cumulative",
+        "{mu}, {thresholds}",
+        _CUMULATIVE,
+        ("disc",),
+        "ordinal",
+        ("weights",),
+        None,
+        "ordered_logistic",
     ),
     "hurdle_gamma": Family(*_GAMMA, ("shape", "hu"), "positive", zeros="hu"),
     "hurdle_lognormal": Family(*_LOGNORMAL, ("sigma", "hu"), "positive", zeros="hu"),
@@ -153,11 +160,7 @@ FAMILIES = {
     ),
 }
 ONLY_IN_BRMS = frozenset(
-    "acat asym_laplace beta_binomial categorical com_poisson cox cratio dirichlet dirichlet_multinomial "
-    "discrete_weibull exgaussian frechet gen_extreme_value geometric hurdle_cumulative hurdle_negbinomial "
-    "hurdle_poisson inverse.gaussian logistic_normal mixture multinomial negbinomial2 shifted_lognormal "
-    "skew_normal sratio von_mises wiener xbeta zero_inflated_beta zero_inflated_beta_binomial "
-    "zero_inflated_binomial zero_one_inflated_beta".split()
+    ["acat", "asym_laplace", "beta_binomial", "categorical", "com_poisson", "cox", "cratio", "dirichlet", "dirichlet_multinomial", "discrete_weibull", "exgaussian", "frechet", "gen_extreme_value", "geometric", "hurdle_cumulative", "hurdle_negbinomial", "hurdle_poisson", "inverse.gaussian", "logistic_normal", "mixture", "multinomial", "negbinomial2", "shifted_lognormal", "skew_normal", "sratio", "von_mises", "wiener", "xbeta", "zero_inflated_beta", "zero_inflated_beta_binomial", "zero_inflated_binomial", "zero_one_inflated_beta"]
 )
 _ORDINAL_OPTIONS = ("threshold",)
 
@@ -200,7 +203,9 @@ def read_family(node: Expression) -> ChosenFamily:
         links["mu"] = "inverse"  # R's own function; brms gives the name "Gamma" the log link
     keywords = {"link": "mu"} | {f"link_{dpar}": dpar for dpar in family.auxiliaries}
     options = _ORDINAL_OPTIONS if family.support == "ordinal" else ()
-    for keyword, value in match_arguments(Call(spelling, arguments, node.span), [*keywords, *options]).items():
+    for keyword, value in match_arguments(
+        Call(spelling, arguments, node.span), [*keywords, *options]
+    ).items():
         chosen = word(value)
         if keyword in options:
             if chosen != "flexible":

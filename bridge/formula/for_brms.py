@@ -9,7 +9,9 @@ from bridge.formula.names import deparse
 from bridge.formula.priors import Statement
 from bridge.syntax.tree import Binary, Call, Expression, String, children
 
-_MATHEMATICS = "inv_logit logit inv pow square step fmax fmin fabs Phi inv_Phi log1p_exp log1m_exp lgamma tgamma"
+_MATHEMATICS = (
+    "inv_logit logit inv pow square step fmax fmin fabs Phi inv_Phi log1p_exp log1m_exp lgamma tgamma"
+)
 _OF_FORMULAS = "lf gr offset c list brmsfamily Gamma Beta mvbrmsformula"
 _KNOWN_CALLS = frozenset(
     [
@@ -49,7 +51,10 @@ def _check(node: Expression, is_label: bool) -> None:
                 raise node.span.error(f"{function}() is not sent to R.{hint} Compute it first, as a column.")
             names_levels = function in ("factor", "ordered", "relevel")
             for position, argument in enumerate(arguments):
-                _check(argument.value, is_label or (names_levels and (position > 0 or argument.keyword in _LABEL_ARGUMENTS)))
+                _check(
+                    argument.value,
+                    is_label or (names_levels and (position > 0 or argument.keyword in _LABEL_ARGUMENTS)),
+                )
         case Binary(operator) if operator.startswith("%") and operator not in _KNOWN_OPERATORS:
             raise node.span.error(f"the operator {operator} is not sent to R.")
         case _:

@@ -56,7 +56,9 @@ class Block:
     def cor_names(self) -> dict[tuple[int, int], str]:
         """By row and column, in the lower triangle."""
         names = [effect.name for effect in self.effects] if self.is_correlated else []
-        return {(i, j): f"cor_{self.group}__{names[j]}__{names[i]}" for i in range(len(names)) for j in range(i)}
+        return {
+            (i, j): f"cor_{self.group}__{names[j]}__{names[i]}" for i in range(len(names)) for j in range(i)
+        }
 
 
 def group_blocks(formula: Formula, table: Table) -> list[Block]:
@@ -73,7 +75,9 @@ def group_blocks(formula: Formula, table: Table) -> list[Block]:
             key = len(blocks) if term.tie is None else term.tie
             block = blocks.get(key) or Block(term.group, membership(term, table), ())
             if block.group != term.group:
-                raise term.factors[0].span.error(f"'{term.tie}' already ties together terms of {block.group}.")
+                raise term.factors[0].span.error(
+                    f"'{term.tie}' already ties together terms of {block.group}."
+                )
             blocks[key] = replace(block, effects=block.effects + effects)
     _check_blocks(list(blocks.values()))
     return list(blocks.values())

@@ -74,7 +74,9 @@ class Model:
 
     @property
     def references(self) -> dict[str, str]:
-        return {k: v for predictor in self.predictors.values() for k, v in predictor.design.references.items()}
+        return {
+            k: v for predictor in self.predictors.values() for k, v in predictor.design.references.items()
+        }
 
 
 def term_variables(terms: Terms) -> list[Expression]:
@@ -98,9 +100,13 @@ def addition_variables(formula: Formula, names: Iterable[str] | None = None) -> 
 
 def model_columns(formula: Formula, frame: pd.DataFrame) -> dict[str, Column]:
     _check_reserved_intercept(formula, frame)
-    columns = select_columns(frame, [formula.response, *predictor_variables(formula), *addition_variables(formula)])
+    columns = select_columns(
+        frame, [formula.response, *predictor_variables(formula), *addition_variables(formula)]
+    )
     if frame.empty or not columns:
-        raise InputError("The data have no rows." if frame.empty else "The formula names no column of the data.")
+        raise InputError(
+            "The data have no rows." if frame.empty else "The formula names no column of the data."
+        )
     return columns
 
 
@@ -119,7 +125,9 @@ def build_model(formula: Formula, columns: Mapping[str, Column]) -> Model:
     if names.has_duplicates:
         raise InputError(f"Two coefficients would be called {names[names.duplicated()][0]}. Rename a column.")
     blocks = group_blocks(formula, table)
-    return Model(formula, table, kept, predictors, blocks, constants, bounds, response, _fixed(formula), notes)
+    return Model(
+        formula, table, kept, predictors, blocks, constants, bounds, response, _fixed(formula), notes
+    )
 
 
 def _all_names(predictor: Predictor) -> list[str]:
@@ -129,7 +137,11 @@ def _all_names(predictor: Predictor) -> list[str]:
 def _check_reserved_intercept(formula: Formula, frame: pd.DataFrame) -> None:
     for terms in (linear.terms for linear in formula.linear.values()):
         for node in terms.variables:
-            if is_reserved_intercept(node, terms) and label(node) in frame and (frame[label(node)] != 1).any():
+            if (
+                is_reserved_intercept(node, terms)
+                and label(node) in frame
+                and (frame[label(node)] != 1).any()
+            ):
                 raise node.span.error("this name stands for a column of ones here. Rename the data's column.")
 
 
@@ -150,20 +162,26 @@ def _complete_rows(formula: Formula, table: Table, evaluated: list[Expression]) 
     causes = listing(f"{name} in {missing.sum():,}" for name, missing in gaps.items() if missing.any())
     if not len(kept):
         raise InputError(f"No row is complete. Missing or undefined: {causes}.")
-    dropped = f"{table.size - len(kept):,} of {table.size:,} rows were dropped. Missing or undefined: {causes}."
+    dropped = (
+        f"{table.size - len(kept):,} of {table.size:,} rows were dropped. Missing or undefined: {causes}."
+    )
     return kept, [dropped] if causes else []
 
 
 def offset(terms: Terms, table: Table) -> Floats | None:
     for node in terms.offsets:
         if np.isinf(table.numbers(node)).any():
-            raise node.span.error(f"this offset is infinite in {np.isinf(table.numbers(node)).sum()} of the rows.")
+            raise node.span.error(
+                f"this offset is infinite in {np.isinf(table.numbers(node)).sum()} of the rows."
+            )
     return np.sum([table.numbers(node) for node in terms.offsets], axis=0) if terms.offsets else None
 
 
 def _predictor(dpar: str, linear: LinearFormula, table: Table, has_thresholds: bool) -> Predictor:
     if has_thresholds and not linear.terms.intercept:
-        raise linear.source.right.span.error("the thresholds of an ordinal model are its intercept, which must stay.")
+        raise linear.source.right.span.error(
+            "the thresholds of an ordinal model are its intercept, which must stay."
+        )
     design = design_matrix(linear.terms, table, linear.cell_means)
     has_intercept = linear.terms.intercept and (linear.centre or has_thresholds)
     if has_intercept:

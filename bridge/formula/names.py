@@ -7,7 +7,8 @@ import re
 from bridge.syntax.tree import Binary, Call, Expression, Group, Index, Name, Number, String, Unary
 
 _RENAMED = str.maketrans(
-    dict.fromkeys(" ()[],\"'?", "") | {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
+    dict.fromkeys(" ()[],\"'?", "")
+    | {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
 )
 _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
 

@@ -83,7 +83,9 @@ def parameters(model: Model, table: PriorTable, stanvars: Mapping[str, Floats]) 
     return found
 
 
-def _element(name: str, slots: Mapping[str, Slot], table: PriorTable, stanvars: Mapping[str, Floats]) -> Element:
+def _element(
+    name: str, slots: Mapping[str, Slot], table: PriorTable, stanvars: Mapping[str, Floats]
+) -> Element:
     slot = slots[name]
     lower, upper = (_bound(table, slot, end, stanvars) for end in ("lb", "ub"))
     auxiliary = AUXILIARIES.get(slot.class_)
@@ -91,7 +93,9 @@ def _element(name: str, slots: Mapping[str, Slot], table: PriorTable, stanvars: 
     most = auxiliary.upper if auxiliary else math.inf
     # Degrees of freedom below 1 are valid, though brms's default leaves them out.
     if not (0 if slot.class_ == "nu" else least) <= lower < upper <= most:
-        raise InputError(f"{name} cannot have the bounds {lower:g} and {upper:g}. Give lb below ub, within its range.")
+        raise InputError(
+            f"{name} cannot have the bounds {lower:g} and {upper:g}. Give lb below ub, within its range."
+        )
     statement = inherited(table, slot, "prior")
     if statement is None:
         return Element(name, slot, None, lower, upper, False)
@@ -105,7 +109,9 @@ def _element(name: str, slots: Mapping[str, Slot], table: PriorTable, stanvars: 
     if element.constant is not None and not lower <= element.constant <= upper:
         raise statement.error(f"{name} must lie between {lower:g} and {upper:g}.")
     if element.support[0] >= element.support[1]:
-        raise statement.error(f"this prior has no mass between {lower:g} and {upper:g}, the bounds of {name}.")
+        raise statement.error(
+            f"this prior has no mass between {lower:g} and {upper:g}, the bounds of {name}."
+        )
     return element
 
 

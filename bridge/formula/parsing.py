@@ -89,7 +89,9 @@ def parse_formula(text: str, family: str | None = None, columns: Sequence[str] =
     if pieces.family is not None:
         inside = read_family(pieces.family)
         if family is not None and inside != chosen:
-            raise pieces.family.span.error(f"the formula has this family, but family={family!r} is given too.")
+            raise pieces.family.span.error(
+                f"the formula has this family, but family={family!r} is given too."
+            )
         chosen = inside
     (main, options), *others = pieces.formulas
     response, additions = _left_side(main.left, chosen.name)
@@ -101,7 +103,9 @@ def parse_formula(text: str, family: str | None = None, columns: Sequence[str] =
     def claim(name: str, place: Expression) -> str:
         if name not in auxiliaries:
             has = f"has {listing(auxiliaries)}" if auxiliaries else "has none"
-            raise place.span.error(f"'{name}' is not a further parameter of the family {chosen.name}, which {has}.")
+            raise place.span.error(
+                f"'{name}' is not a further parameter of the family {chosen.name}, which {has}."
+            )
         if name in linear or name in fixed:
             raise place.span.error(f"'{name}' is given twice.")
         if name == "sigma" and "se" in additions and not flag(additions["se"].get("sigma"), False):
@@ -114,7 +118,9 @@ def parse_formula(text: str, family: str | None = None, columns: Sequence[str] =
     for name, value in pieces.constants:
         number = literal_number(value)
         if number is None:
-            raise value.span.error(f"'{name}' is no option of bf(), and a parameter can only be set to a number.")
+            raise value.span.error(
+                f"'{name}' is no option of bf(), and a parameter can only be set to a number."
+            )
         fixed[claim(name, value)] = number
     in_order = {dpar: linear[dpar] for dpar in ("mu", *auxiliaries) if dpar in linear}
     return Formula(response, additions, in_order, fixed, chosen)
@@ -150,15 +156,21 @@ class _Pieces:
                 self.family = value
             elif keyword in ("nl", "sparse"):
                 if flag(value, False):
-                    raise unsupported(call.span, "a non-linear formula" if keyword == "nl" else "sparse = TRUE")
-            elif keyword in ("autocor", "decomp", "loop", "flist", "unused", "resp") or isinstance(value, String):
+                    raise unsupported(
+                        call.span, "a non-linear formula" if keyword == "nl" else "sparse = TRUE"
+                    )
+            elif keyword in ("autocor", "decomp", "loop", "flist", "unused", "resp") or isinstance(
+                value, String
+            ):
                 raise unsupported(value.span, f"the argument '{keyword}'")
             else:
                 self.constants.append((str(keyword), value))
         if not formulas:
             raise call.span.error(f"{call.function}() needs a formula.")
         # The options of bf() are those of its first formula alone.
-        self.formulas += [(f, options if i == 0 or call.function == "lf" else {}) for i, f in enumerate(formulas)]
+        self.formulas += [
+            (f, options if i == 0 or call.function == "lf" else {}) for i, f in enumerate(formulas)
+        ]
 
 
 def _two_sided(node: Expression) -> Binary:

@@ -120,7 +120,10 @@ def _near_miss(slot: Slot, table: PriorTable) -> str:
         return {text.casefold() for text in of if text and text != "b"}
 
     def likeness(other: Slot) -> tuple[bool, float]:
-        ratios = (difflib.SequenceMatcher(None, a.casefold(), b.casefold()).ratio() for a, b in zip(slot, other, strict=True))
+        ratios = (
+            difflib.SequenceMatcher(None, a.casefold(), b.casefold()).ratio()
+            for a, b in zip(slot, other, strict=True)
+        )
         # The right words under the wrong arguments, as in class = b, coef = Intercept.
         return words(other) == words(slot), sum(ratios)
 

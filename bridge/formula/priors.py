@@ -149,5 +149,7 @@ def _texts(node: Expression) -> list[str]:
         case Unary("~", operand):
             return [deparse(operand)]
         case Call("paste" | "paste0" | "sprintf" | "glue"):
-            raise node.span.error("R code is not run. Name the values in the prior, and give them in stanvars.")
+            raise node.span.error(
+                "R code is not run. Name the values in the prior, and give them in stanvars."
+            )
     return [deparse(node)]

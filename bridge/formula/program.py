@@ -56,7 +56,9 @@ def write_program(model: Model, parameters: Sequence[Parameter], prior_only: boo
     else:
         _likelihood(writer, model, terms)
         if lost_constant is not None:
-            name = writer.given("real", "pooling_constant", lost_constant, "what pooling takes off the log likelihood")
+            name = writer.given(
+                "real", "pooling_constant", lost_constant, "what pooling takes off the log likelihood"
+            )
             writer.add("model", f"target += {name};")
     return StanProgram(writer.code(), writer.data)
 
@@ -71,7 +73,9 @@ def _population(writer: Writer, model: Model, predictor: Predictor) -> list[str]
         matrix = f"matrix[N, {len(names)}]"
         design = writer.given(matrix, f"X{suffix}", predictor.design.values, listing(names, most=30))
         if predictor.has_intercept and model.formula.linear[predictor.dpar].centre:
-            means = writer.given(f"row_vector[{len(names)}]", f"means_{design}", predictor.means, "column means")
+            means = writer.given(
+                f"row_vector[{len(names)}]", f"means_{design}", predictor.means, "column means"
+            )
             writer.add("transformed data", f"{matrix} Xc{suffix} = {design} - rep_matrix({means}, N);")
             design, shift = f"Xc{suffix}", f" {'+' if has_thresholds else '-'} {means} * b{suffix}"
         terms.append(f"{design} * b{suffix}")
@@ -99,7 +103,9 @@ def _group_effects(writer: Writer, block: Block, label: str) -> list[str]:
     if count > 1:
         kind, scaled = f"matrix[{levels}, {count}]", f"({scaled})'"
     writer.add("transformed parameters", f"{kind} r_{label} = {scaled};", f"{effects} by {block.group}")
-    writer.add("model", f"target += std_normal_lpdf({f'z_{label}' if count == 1 else f'to_vector(z_{label})'});")
+    writer.add(
+        "model", f"target += std_normal_lpdf({f'z_{label}' if count == 1 else f'to_vector(z_{label})'});"
+    )
     terms = []
     for i, effect in enumerate(block.effects, 1):
         term = f"r_{label}[{members}]" if count == 1 else f"r_{label}[{members}, {i}]"
@@ -137,5 +143,7 @@ def _likelihood(writer: Writer, model: Model, terms: dict[str, list[str]]) -> No
     if alpha not in ("Intercept", "0"):
         writer.add("model", f"vector[N] alpha = {_as_vector(rest)};", f"the linear predictor, less {product}")
         alpha = "alpha"
-    arguments = ", ".join([*model.constants, product.removesuffix(" * b"), alpha, "b", *model.family.auxiliaries])
+    arguments = ", ".join(
+        [*model.constants, product.removesuffix(" * b"), alpha, "b", *model.family.auxiliaries]
+    )
     writer.add("model", f"target += {glm}_{'lpmf' if model.family.is_discrete else 'lpdf'}(Y | {arguments});")

@@ -144,7 +144,9 @@ def _binary(node: Expression, table: Table) -> tuple[Floats, tuple[str, ...]]:
         return y, ("FALSE", "TRUE") if column.kind == "logical" else ("0", "1")
     factor = table.factor(node)
     if len(factor.levels) != 2:
-        raise node.span.error(f"the family bernoulli needs two distinct values, not {listing(factor.levels)}.")
+        raise node.span.error(
+            f"the family bernoulli needs two distinct values, not {listing(factor.levels)}."
+        )
     return factor.values, factor.levels
 
 

@@ -19,14 +19,21 @@ def is_plain(model: Model) -> bool:
 
 def glm_function(model: Model) -> str | None:
     """Stan's function that takes the design matrix itself. Its gradient is much the fastest."""
-    applies = is_plain(model) and model.predictors["mu"].design.names and not model.constants.keys() - {"trials"}
+    applies = (
+        is_plain(model) and model.predictors["mu"].design.names and not model.constants.keys() - {"trials"}
+    )
     return model.family.glm if applies and model.links["mu"] == model.family.links[0] else None
 
 
 def is_on_link_scale(model: Model) -> bool:
     """Whether the density takes the linear predictor itself, which is both faster and more exact."""
     has_default_link = model.links["mu"] == model.family.links[0]
-    return model.family.on_link_scale is not None and has_default_link and model.fixed.get("disc", 1) == 1 and "disc" not in model.predictors
+    return (
+        model.family.on_link_scale is not None
+        and has_default_link
+        and model.fixed.get("disc", 1) == 1
+        and "disc" not in model.predictors
+    )
 
 
 def needs_mu(model: Model) -> bool:
@@ -68,7 +75,9 @@ class Likelihood:
             meanings["mu"] = "{eta} + log({rate})" if on_link_scale else "{mu} .* {rate}"
             meanings["shape"] = "{shape} .* {rate}"
         if "se" in model.constants:
-            meanings["sigma"] = "{se}" if model.formula.has_known_error else "sqrt(square({sigma}) + square({se}))"
+            meanings["sigma"] = (
+                "{se}" if model.formula.has_known_error else "sqrt(square({sigma}) + square({se}))"
+            )
         return model.family.arguments.format_map(meanings)
 
     def _density(self, of: str) -> str:
@@ -104,11 +113,19 @@ class Likelihood:
         def tail(suffix: str, side: str) -> str:
             return f"{family.distribution}_{suffix}({{{ends.get(side)}}} | {self.arguments()})"
 
-        self._add(f"left_{name}" if sign == "-=" else f"right_{name}", has_lower & ~has_upper, tail("lccdf", "from"), self._not_zero, sign)
+        self._add(
+            f"left_{name}" if sign == "-=" else f"right_{name}",
+            has_lower & ~has_upper,
+            tail("lccdf", "from"),
+            self._not_zero,
+            sign,
+        )
         summed, each = tail("lcdf", "to"), ""
         if family.zeros:
             summed, each = "", f"log_mix({{{family.zeros}}}, 0, {summed})"
-        self._add(f"right_{name}" if sign == "-=" else f"left_{name}", has_upper & ~has_lower, summed, each, sign)
+        self._add(
+            f"right_{name}" if sign == "-=" else f"left_{name}", has_upper & ~has_lower, summed, each, sign
+        )
         between = f"log_diff_exp({tail('lcdf', 'to')}, {tail('lcdf', 'from')})"
         self._add(f"interval_{name}", has_lower & has_upper, "", _total(between, self._not_zero), sign)
 
@@ -119,10 +136,17 @@ class Likelihood:
         writer, is_all = self.writer, bool(rows.all())
         if not is_all:
             count = writer.given("int", f"n_{name}", rows.sum())
-            writer.given(f"array[{count}] int", name, np.flatnonzero(rows) + 1, f"the {name.replace('_', '-')} rows")
+            writer.given(
+                f"array[{count}] int", name, np.flatnonzero(rows) + 1, f"the {name.replace('_', '-')} rows"
+            )
         minus = "-" if sign == "-=" else ""
         if "weights" in self.model.constants:
-            summed, each = "", f"{{weights}} * ({_total(summed, each)})" if summed and each else f"{{weights}} * {summed or each}"
+            summed, each = (
+                "",
+                f"{{weights}} * ({_total(summed, each)})"
+                if summed and each
+                else f"{{weights}} * {summed or each}",
+            )
         elif minus and " + " in each:
             each = f"({each})"
         if summed:

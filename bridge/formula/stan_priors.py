@@ -23,7 +23,9 @@ def declare(writer: Writer, parameter: Parameter) -> None:
     comment = _MEANINGS.get(elements[0].slot.class_, "")
     if parameter.shape == "correlation" and parameter.block is not None:
         size = len(parameter.block.effects)
-        writer.add("parameters", f"cholesky_factor_corr[{size}] {name};", "Cholesky factor of their correlations")
+        writer.add(
+            "parameters", f"cholesky_factor_corr[{size}] {name};", "Cholesky factor of their correlations"
+        )
         return
     if parameter.shape == "ordered":
         comment = "thresholds"

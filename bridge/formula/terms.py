@@ -73,7 +73,9 @@ class _Expansion:
                 self.intercept = bool(node.value) == adding
                 return []
             case Number() | String():
-                raise node.span.error("a term cannot be a constant, other than 0 or 1. Use I() for arithmetic.")
+                raise node.span.error(
+                    "a term cannot be a constant, other than 0 or 1. Use I() for arithmetic."
+                )
             case Group(inner) | Unary("+", inner):
                 return self.terms(inner, adding)
             case Unary("-", operand):

@@ -16,7 +16,11 @@ from bridge.formula.families import LINKS
 from bridge.formula.names import label
 from bridge.syntax.tree import Binary, Call, Expression, Group, Name, Number, String, Unary, walk
 
-CONSTANTS = {"pi": Column(np.array([np.pi])), "Inf": Column(np.array([np.inf])), "NA": Column(np.array([np.nan]))}
+CONSTANTS = {
+    "pi": Column(np.array([np.pi])),
+    "Inf": Column(np.array([np.inf])),
+    "NA": Column(np.array([np.nan])),
+}
 CONSTANTS |= {name: Column(np.array([float(truth)]), "logical") for name, truth in TRUTHS.items()}
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -38,7 +42,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _ELEMENTWISE: dict[str, Callable[[Floats], Any]] = {
     name: getattr(np, name)
-    for name in "exp expm1 log2 log10 log1p sqrt abs floor sign sin cos tan tanh".split()
+    for name in ["exp", "expm1", "log2", "log10", "log1p", "sqrt", "abs", "floor", "sign", "sin", "cos", "tan", "tanh"]
 } | {
     "ceiling": np.ceil,
     "plogis": LINKS["logit"].inverse,
@@ -101,7 +105,9 @@ class Table:
     A table of new data is given that memory, so `scale(x)` and `I(x - mean(x))` keep their meaning.
     """
 
-    def __init__(self, columns: Mapping[str, Column], size: int, memory: dict[object, Any] | None = None) -> None:
+    def __init__(
+        self, columns: Mapping[str, Column], size: int, memory: dict[object, Any] | None = None
+    ) -> None:
         self.columns = dict(columns)
         self.size = size
         self.is_new = memory is not None
@@ -167,7 +173,9 @@ class Table:
                 first, second = np.abs(np.sign(self._numbers(left))), np.abs(np.sign(self._numbers(right)))
                 decisive = float(operator == "|")  # TRUE | NA is TRUE, and FALSE & NA is FALSE
                 undecided = np.minimum(first, second)
-                return Column(np.where((first == decisive) | (second == decisive), decisive, undecided), "logical")
+                return Column(
+                    np.where((first == decisive) | (second == decisive), decisive, undecided), "logical"
+                )
             case Binary("%in%", left, right):
                 labels, wanted = self._evaluate(left).labels(), self._listed(right)
                 self._check_occurs(right, wanted, self._evaluate(left))
@@ -195,10 +203,16 @@ class Table:
         """A misspelt label would give a constant predictor, or leave every row uncensored."""
         for text in labels if column.has_levels and not self.is_new else ():
             if text not in column.levels:
-                raise place.span.error(f"'{text}' does not occur in the data.{suggestion(text, column.levels)}")
+                raise place.span.error(
+                    f"'{text}' does not occur in the data.{suggestion(text, column.levels)}"
+                )
 
     def _compare(self, node: Binary) -> Column:
-        left, right, compare = self._evaluate(node.left), self._evaluate(node.right), _COMPARISONS[node.operator]
+        left, right, compare = (
+            self._evaluate(node.left),
+            self._evaluate(node.right),
+            _COMPARISONS[node.operator],
+        )
         if not (left.has_levels or right.has_levels):
             return _logical(compare(self._numbers(node.left), self._numbers(node.right)), left, right)
         for side, other in ((node.left, right), (node.right, left)):
@@ -229,7 +243,9 @@ class Table:
         method, names = _CALLS[name]
         if name == "poly" and sum(argument.keyword is None for argument in call.arguments) > 2:
             raise call.span.error(f"poly() takes one variable here. {ADVICE}")
-        result: Column = getattr(self, method)(call, match_arguments(call, names.split(), _REQUIRED.get(name, 1)))
+        result: Column = getattr(self, method)(
+            call, match_arguments(call, names.split(), _REQUIRED.get(name, 1))
+        )
         return result
 
     def _same(self, call: Call, given: Arguments) -> Column:
@@ -250,9 +266,15 @@ class Table:
         return Column(self._evaluate(given["x"]).missing.astype(float), "logical")
 
     def _ifelse(self, call: Call, given: Arguments) -> Column:
-        test, yes, no = self._numbers(given["test"]), self._evaluate(given["yes"]), self._evaluate(given["no"])
+        test, yes, no = (
+            self._numbers(given["test"]),
+            self._evaluate(given["yes"]),
+            self._evaluate(given["no"]),
+        )
         if yes.has_levels or no.has_levels:
-            return text_column(np.where(np.isnan(test), np.array(None), np.where(test != 0, yes.labels(), no.labels())))
+            return text_column(
+                np.where(np.isnan(test), np.array(None), np.where(test != 0, yes.labels(), no.labels()))
+            )
         chosen = np.where(test != 0, self._numbers(given["yes"]), self._numbers(given["no"]))
         return Column(np.where(np.isnan(test), np.nan, chosen), yes.kind if yes.kind == no.kind else "number")
 

@@ -41,7 +41,9 @@ def bcea_check(fit: Fit, result: Result | None, may_use_r: bool) -> Check | None
     if fit.recorded is None:
         return Check(fit.name, "same analysis: bcea, BCEA", NOT_CHECKED, "BCEA is not installed")
     try:
-        return _held_to(fit.name, fit.decision, json.loads(read_text(fit.recorded, "BCEA record")), "recorded")
+        return _held_to(
+            fit.name, fit.decision, json.loads(read_text(fit.recorded, "BCEA record")), "recorded"
+        )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{fit.recorded} is not a record of BCEA's outputs ({error}).") from None
 

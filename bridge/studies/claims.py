@@ -77,7 +77,9 @@ def _pasted_rows(text: str, where: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, *cells in lines[1:]:
         if len(cells) != width:
             raise InputError(f"{where}: '{name}' has {len(cells)} figures, not {width}. Write NA for a gap.")
-        row: dict[str, Any] = {key: cell for key, cell in zip(keys, cells, strict=True) if key and cell != "NA"}
+        row: dict[str, Any] = {
+            key: cell for key, cell in zip(keys, cells, strict=True) if key and cell != "NA"
+        }
         yield name, row | {key: read_printed(row[key], where).centre for key in ("ess", "mcse") if key in row}
 
 
@@ -116,7 +118,9 @@ def _row_claims(name: str, given: object, where: str) -> Iterator[Claim]:
 def _check_error_is_checkable(row: Table, figures: int) -> None:
     """An excuse that nothing checks would let any figure pass."""
     if bool(row.text("error")) != ("as_coded" in row or "correct" in row):
-        raise row.error("an error in the source needs its account in error, and as_coded or correct to check.")
+        raise row.error(
+            "an error in the source needs its account in error, and as_coded or correct to check."
+        )
     if "correct" in row and figures > 1:
         raise row.error("correct is one number, so its row can hold only one figure.")
 

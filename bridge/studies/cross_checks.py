@@ -31,7 +31,9 @@ def engine_checks(fit: Fit, results: Mapping[str, Result]) -> Iterator[Check]:
     for first, second in pairwise(column for column in COLUMNS if column in results):
         a, b = results[first], results[second]
         crosses_to_brm = second in (BRM, BRMS) and first != BRM and bool(fit.jags or fit.stan)
-        yield attempt(f"same model: {first}, {second}", _same_model, a, b, fit.brm_names if crosses_to_brm else {})
+        yield attempt(
+            f"same model: {first}, {second}", _same_model, a, b, fit.brm_names if crosses_to_brm else {}
+        )
         wanted = [split_element(text)[0] for text in fit.monitors] + [n for c in fit.claims for n in c.nodes]
         if shared := [node for node in dict.fromkeys(wanted) if node in a and node in b]:
             yield attempt(f"same posterior: {first}, {second}", _same_posterior, a, b, shared)

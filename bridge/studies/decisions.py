@@ -89,7 +89,9 @@ class DecisionFigure:
 
         def estimate(value: object, draws: Floats, slack: float = 0.0) -> Estimate:
             influence = (draws - draws.mean()).reshape(fit.n_chains, fit.n_draws)
-            return Estimate(float(np.ravel(np.asarray(value))[self.position]), influence, self.is_share, slack)
+            return Estimate(
+                float(np.ravel(np.asarray(value))[self.position]), influence, self.is_share, slack
+            )
 
         def break_even(arm: int, other: int) -> tuple[float, Floats]:
             gain, extra_cost = eff[:, arm] - eff[:, other], cost[:, arm] - cost[:, other]
@@ -115,4 +117,8 @@ class DecisionFigure:
         increment = benefit[:, ref] - benefit[:, other]
         if self.figure == "icer":
             return estimate(cea.icer, break_even(ref, other)[1])
-        return estimate(cea.eib, increment) if self.figure == "eib" else estimate(cea.ceac, 1.0 * (increment > 0))
+        return (
+            estimate(cea.eib, increment)
+            if self.figure == "eib"
+            else estimate(cea.ceac, 1.0 * (increment > 0))
+        )

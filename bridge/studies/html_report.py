@@ -14,7 +14,14 @@ from bridge.studies import tables
 from bridge.studies.outcome import AGREE, DIFFER, FAILED, StudyOutcome
 from bridge.studies.runs import COLUMNS
 from bridge.studies.study import Study
-from bridge.studies.verdicts import FALSE_ALARMS, INCONCLUSIVE, NOT_CHECKED, NOT_REPRODUCED, REPRODUCED, SOURCE_ERROR
+from bridge.studies.verdicts import (
+    FALSE_ALARMS,
+    INCONCLUSIVE,
+    NOT_CHECKED,
+    NOT_REPRODUCED,
+    REPRODUCED,
+    SOURCE_ERROR,
+)
 
 _TONES = (
     dict.fromkeys((REPRODUCED, AGREE), "good")
@@ -51,7 +58,9 @@ def validation_page(outcomes: Sequence[StudyOutcome], conclusion: str) -> Page:
 def _add_findings(page: Page, outcome: StudyOutcome) -> None:
     if outcome.claims:
         page.heading("Claims", 3)
-        slips = {tables.verdict_text(claim): "caution" for claim in outcome.claims if claim.verdict == SOURCE_ERROR}
+        slips = {
+            tables.verdict_text(claim): "caution" for claim in outcome.claims if claim.verdict == SOURCE_ERROR
+        }
         page.table(tables.claims_table(outcome), _TONES | slips)
     if outcome.checks:
         page.heading("Cross-checks", 3)
@@ -108,6 +117,8 @@ def _add_runs(page: Page, outcome: StudyOutcome, study: Study) -> None:
     facts = {}
     for fit in study.fits:
         results = outcome.results[fit.name].items()
-        ours = (f"{name}, {result.n_chains * result.n_draws:,} (seed {result.seed})" for name, result in results)
+        ours = (
+            f"{name}, {result.n_chains * result.n_draws:,} (seed {result.seed})" for name, result in results
+        )
         facts[fit.title] = f"Published: {fit.published.describe()}. Ours: {'; '.join(ours) or 'none'}."
     page.facts(facts | {"Software": ", ".join(f"{name} {v}" for name, v in outcome.versions.items())})

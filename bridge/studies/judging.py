@@ -35,7 +35,9 @@ class FitJudge:
 
     def outcome(self, claim: Claim) -> ClaimOutcome:
         def outcome(verdict: str, findings: dict[str, Finding], **more: float | str) -> ClaimOutcome:
-            reasons = dict.fromkeys(f"{name}: {found.reason}" for name, found in findings.items() if found.reason)
+            reasons = dict.fromkeys(
+                f"{name}: {found.reason}" for name, found in findings.items() if found.reason
+            )
             note = "; ".join(reasons) if verdict != NOT_CHECKED else "no engine that ran gives this figure"
             found = ClaimOutcome(self._fit.name, claim.label, claim.printed, verdict, findings, note=note)
             return replace(found, **more)  # type: ignore[arg-type]
@@ -62,7 +64,9 @@ class FitJudge:
         if quantity is None:
             counts = self._results[R2JAGS].settings if R2JAGS in self._results else {}
             numbers = {JAGS: counts.get(label), EXACT: exact}
-            return {name: judge_number(printed, value) for name, value in numbers.items() if value is not None}
+            return {
+                name: judge_number(printed, value) for name, value in numbers.items() if value is not None
+            }
         # Only a BUGS model has a deviance; a Stan program or a formula beside it cannot give those figures.
         needs_deviance = "deviance" in quantity.nodes and self._fit.jags is not None
         estimates = {
@@ -78,7 +82,9 @@ class FitJudge:
         if printed is claim.correct:
             published = Publication(float("inf"))
         findings = {
-            name: _allowing_for_divergences(judge(printed, estimate, published, self._tests), self._results[name])
+            name: _allowing_for_divergences(
+                judge(printed, estimate, published, self._tests), self._results[name]
+            )
             for name, estimate in estimates.items()
         }
         if quantity.is_share and exact in (0, 1):

@@ -19,11 +19,20 @@ def _cases(study: StudyOutcome) -> Iterator[tuple[str, str, str | None, str]]:
     if study.error:
         yield "", "study", "error", study.error
     for claim in study.claims:
-        ours = [f"{n} {shown(claim, f.value)} ±{shown(claim, f.tolerance)}" for n, f in claim.findings.items()]
-        found = "; ".join(filter(None, [verdict_text(claim), f"published {claim.printed.text}", *ours, claim.note]))
+        ours = [
+            f"{n} {shown(claim, f.value)} ±{shown(claim, f.tolerance)}" for n, f in claim.findings.items()
+        ]
+        found = "; ".join(
+            filter(None, [verdict_text(claim), f"published {claim.printed.text}", *ours, claim.note])
+        )
         yield claim.fit, claim.label, _CLAIM_TAGS.get(claim.verdict), found
     for check in study.checks:
-        yield check.fit, check.subject, _CHECK_TAGS.get(check.verdict), f"{check.verdict} {check.detail}".strip()
+        yield (
+            check.fit,
+            check.subject,
+            _CHECK_TAGS.get(check.verdict),
+            f"{check.verdict} {check.detail}".strip(),
+        )
     if study.is_inconclusive and not study.has_failed and all(c.verdict == NOT_CHECKED for c in study.claims):
         yield "", "study", "failure", "no claim was checked"
 

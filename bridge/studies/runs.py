@@ -58,7 +58,9 @@ class Run:
     study: Study
     fit: Fit
     column: str
-    is_reference: bool = False  # it repeats the published sampler, so its efficiency sizes the published error
+    is_reference: bool = (
+        False  # it repeats the published sampler, so its efficiency sizes the published error
+    )
     length: float = 1.0  # as a multiple of the first
 
     def lengthened(self, factor: float) -> "Run":
@@ -95,7 +97,9 @@ class Run:
 
     def _on_stan(self) -> Task:
         fit, engine = self.fit, {CMDSTAN: "cmdstan", BRMS: "r"}.get(self.column, "stan")
-        draws = round(max(_STAN_DRAWS, fit.published.draws if self.is_reference else 0) * self.length) // _CHAINS
+        draws = (
+            round(max(_STAN_DRAWS, fit.published.draws if self.is_reference else 0) * self.length) // _CHAINS
+        )
         control = {"adapt_delta": _ADAPT_DELTA if self.length == 1 else 0.99} | fit.control
         if self.is_reference and fit.published.sampler == "stan" and engine != "r":
             control = {"metric": "diag_e"} | control  # Stan's own warm-up, which the publication had

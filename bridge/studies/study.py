@@ -143,7 +143,9 @@ def _read_fit(name: str, table: Table, folder: Path, workflow: Workflow) -> Fit:
     if brm and "formula" not in brm:
         raise table.error(f"{next(iter(brm))} belongs with a formula, and this fit has none.")
     jags = read_model(folder / model) if model else None
-    code = stan_text.with_includes(read_text(folder / stan, "Stan file"), (folder / stan).parent) if stan else ""
+    code = (
+        stan_text.with_includes(read_text(folder / stan, "Stan file"), (folder / stan).parent) if stan else ""
+    )
     data = dict(read_data(_in_folder(table.values["data"], folder))) if "data" in table else {}
     cea = table.table("cea", decisions.KEYS)
     decision = decisions.read_decision(cea) if "cea" in table else None

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from bridge.engines import cmdstan, r
-from bridge.errors import BridgeError, InputError, MissingEngineError, UnsupportedError, check_choice, whole_number
+from bridge.errors import (
+    BridgeError,
+    InputError,
+    MissingEngineError,
+    UnsupportedError,
+    check_choice,
+    whole_number,
+)
 from bridge.files import PathLike
 from bridge.result.result import Result
 from bridge.studies.bcea_check import bcea_check
@@ -99,7 +106,11 @@ class _Session:
     """One study on its way through the rounds of sampling."""
 
     def __init__(
-        self, name: PathLike, engines: Sequence[str] | None, budget: int | None, is_installed: Callable[[str], bool]
+        self,
+        name: PathLike,
+        engines: Sequence[str] | None,
+        budget: int | None,
+        is_installed: Callable[[str], bool],
     ) -> None:
         self.outcome = StudyOutcome(Path(name).name)
         self._fits: dict[Fit, _FitState] = {}

@@ -110,4 +110,6 @@ def _wrapped(remark: str) -> str:
 
 def _findings(claim: ClaimOutcome) -> dict[str, dict[str, Any]]:
     keys = ("value", "mcse", "tolerance", "verdict")
-    return {engine: {key: getattr(finding, key) for key in keys} for engine, finding in claim.findings.items()}
+    return {
+        engine: {key: getattr(finding, key) for key in keys} for engine, finding in claim.findings.items()
+    }

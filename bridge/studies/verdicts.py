@@ -68,7 +68,9 @@ def judge(
     allowed, gap = tolerance(published.ess, own_ess), abs(value - printed.centre)
 
     def finding(verdict: str, reason: str = "", lengthen: float = 1.0) -> Finding:
-        return Finding(value, ours.spread / math.sqrt(own_ess), allowed, verdict, reason, lengthen, gap / allowed)
+        return Finding(
+            value, ours.spread / math.sqrt(own_ess), allowed, verdict, reason, lengthen, gap / allowed
+        )
 
     if exact is None and not has_converged(ours):
         reason = f"the run has not converged (R-hat {ours.rhat:.2f}, {ours.ess:.0f} effective draws)"
@@ -76,7 +78,9 @@ def judge(
     if not gap <= allowed:
         if published.is_known:
             return finding(NOT_REPRODUCED)
-        return finding(INCONCLUSIVE, "the published run's error is unknown without a converged run of its sampler")
+        return finding(
+            INCONCLUSIVE, "the published run's error is unknown without a converged run of its sampler"
+        )
     lengthen = 1.0
     while own_ess * lengthen < _AMPLE_ESS and (
         tolerance(published.ess, own_ess * lengthen) > _MOST_WIDENING * tolerance(published.ess)
@@ -90,7 +94,9 @@ def judge(
 def judge_number(printed: Printed, value: float) -> Finding:
     """A figure that involves no simulation on either side."""
     allowed, gap = printed.rounding + _FLOATING_POINT * abs(value), abs(value - printed.centre)
-    return Finding(value, 0.0, allowed, REPRODUCED if gap <= allowed else NOT_REPRODUCED, strain=gap / allowed)
+    return Finding(
+        value, 0.0, allowed, REPRODUCED if gap <= allowed else NOT_REPRODUCED, strain=gap / allowed
+    )
 
 
 def overall(findings: list[Finding]) -> str:

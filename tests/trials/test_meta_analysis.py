@@ -44,7 +44,9 @@ def conjugate_mixture(y, se, mean, sd, tau_prior):
     variance = se**2 + tau**2
     spread = 1 / (sd**-2 + (1 / variance).sum(axis=1))
     centre = spread * (mean / sd**2 + (y / variance).sum(axis=1))
-    fit = stats.norm.logpdf(y, centre[:, None], variance**0.5).sum(axis=1) + stats.norm.logpdf(centre, mean, sd)
+    fit = stats.norm.logpdf(y, centre[:, None], variance**0.5).sum(axis=1) + stats.norm.logpdf(
+        centre, mean, sd
+    )
     weights = special.softmax(fit + np.log(spread) / 2 + tau_prior.logpdf(tau[:, 0]) + logs)
     pull = se[0] ** 2 / variance[:, 0]
     return weights, {
@@ -81,7 +83,11 @@ def test_random_effects_of_counts_with_zero_cells():
     counts = [(0, 32, 2, 33), (13, 231, 10, 110), (0, 20, 0, 20), (11, 112, 3, 119)]
     table = pd.DataFrame(counts, columns=[*COUNTS["treated"], *COUNTS["control"]])
     fit = br.meta_analysis(table, **COUNTS, prior="normal(0, 1.5)", tau_prior="lognormal(-0.5, 0.6)")
-    theta, mu, intercept = np.linspace(-30, 30, 1201), np.linspace(-7, 7, 281), np.arange(-60, 5, 0.1)[:, None]
+    theta, mu, intercept = (
+        np.linspace(-30, 30, 1201),
+        np.linspace(-7, 7, 281),
+        np.arange(-60, 5, 0.1)[:, None],
+    )
     own = np.array(
         [
             stats.norm.pdf(intercept[:, 0], 0, 10)
@@ -97,11 +103,17 @@ def test_random_effects_of_counts_with_zero_cells():
         kernel = stats.norm.pdf(theta[:, None], mu, np.exp(-0.5 + 0.6 * score))
         marginals = own @ kernel
         joint = marginals.prod(axis=0) * stats.norm.pdf(mu, 0, 1.5) * stats.norm.pdf(score)
-        pooled, new, first = pooled + joint, new + kernel @ joint, first + own[0] * (kernel @ (joint / marginals[0]))
+        pooled, new, first = (
+            pooled + joint,
+            new + kernel @ joint,
+            first + own[0] * (kernel @ (joint / marginals[0])),
+        )
     for name, x, density in (("pooled", mu, pooled), ("predictive", theta, new), ("1", theta, first)):
         below = integrate.cumulative_simpson(density, x=x, initial=0)
         assert fit.effect(name).distribution.below(x) == pytest.approx(below / below[-1], abs=TOLERANCE), name
-    assert fit["theta[1]"].mean() == pytest.approx(fit.effect("1").mean, abs=4 * fit.effect("1").sd / np.sqrt(4000))
+    assert fit["theta[1]"].mean() == pytest.approx(
+        fit.effect("1").mean, abs=4 * fit.effect("1").sd / np.sqrt(4000)
+    )
 
 
 def test_protected_tavr_as_a_long_run_of_brms_gives_it(tavr):
@@ -122,7 +134,9 @@ def test_protected_tavr_as_a_long_run_of_brms_gives_it(tavr):
 )
 def test_spondylitis_as_rbest_gives_it(scale, tau, new):
     data = br.shipped("validation", "spondylitis_map_prior", "data.csv")
-    fit = br.meta_analysis(data, outcome=("responders", "n"), prior="normal(0, 2)", tau_prior=f"half_normal({scale})")
+    fit = br.meta_analysis(
+        data, outcome=("responders", "n"), prior="normal(0, 2)", tau_prior=f"half_normal({scale})"
+    )
     levels = np.array([0.025, 0.5, 0.975])
     predictive = fit.effect("predictive")
     moments = [fit.summary("tau").iloc[0][["mean", "sd"]], predictive.estimate()[["mean", "sd"]]]
@@ -147,7 +161,9 @@ def test_a_fixed_effect_is_the_inverse_variance_mean():
 def test_every_layout_gives_the_same_answer(tavr, tmp_path):
     wide = tavr.pivot(index="study", columns="arm").set_axis(["c", "t", "nc", "nt"], axis=1).reset_index()
     wide.rename(columns=str.upper).to_csv(tmp_path / "wide.csv", sep=";", index=False)
-    by_study = br.meta_analysis(tmp_path / "wide.csv", treated=("t", "nt"), control=("c", "nc"), effects="fixed")
+    by_study = br.meta_analysis(
+        tmp_path / "wide.csv", treated=("t", "nt"), control=("c", "nc"), effects="fixed"
+    )
     coded = tavr.assign(arm=(tavr.arm == "device") * 1.0).sample(frac=1, random_state=1)
     by_arm = br.meta_analysis(coded, **IN_ROWS | {"treated": 1}, effects="fixed")
     pd.testing.assert_frame_equal(by_arm.table(), by_study.table(), check_like=True)

@@ -24,7 +24,11 @@ def test_stances_have_their_stated_tails():
     margin = np.log(0.60963)
     skeptic, enthusiast, pessimist = (
         stats.norm(prior.mean, prior.sd)
-        for prior in (br.Prior.skeptical(**QUESTION), br.Prior.enthusiastic(**QUESTION), br.Prior.pessimistic(**QUESTION))
+        for prior in (
+            br.Prior.skeptical(**QUESTION),
+            br.Prior.enthusiastic(**QUESTION),
+            br.Prior.pessimistic(**QUESTION),
+        )
     )
     tails = skeptic.cdf(margin), skeptic.cdf(0), enthusiast.cdf(margin), enthusiast.sf(0), pessimist.cdf(0)
     assert tails == pytest.approx((0.1, 0.5, 0.5, 0.3, 0.3), abs=1e-5)
@@ -44,7 +48,9 @@ def test_a_chain_of_priors_is_the_product_of_their_densities():
     prior = br.Prior("student_t(4, 0.2, 0.1)").penalised(2).robust(0.3, sd=2).update("normal(-1, 0.4)")
     x = np.linspace(-6, 6, 6001)
     density = (0.7 * stats.t.pdf(x, 4, 0.2, 0.2) + 0.3 * stats.norm.pdf(x, 0, 2)) * stats.norm.pdf(x, -1, 0.4)
-    assert np.exp(prior.mixture.log_pdf(x)) == pytest.approx(density / integrate.simpson(density, x=x), abs=1e-4)
+    assert np.exp(prior.mixture.log_pdf(x)) == pytest.approx(
+        density / integrate.simpson(density, x=x), abs=1e-4
+    )
 
 
 def test_todays_posterior_is_tomorrows_prior():
@@ -84,7 +90,9 @@ def test_absolute_risks(measure, to_effect):
     mean, sd = to_effect(0.16), abs(to_effect(0.16)) / 1.5
     effect, truth = normal_effect(measure, mean, sd, baseline_risk=0.2, mcid=0.03), stats.norm(mean, sd)
     assert effect.prob_important_benefit() == pytest.approx(truth.cdf(to_effect(0.17)), abs=1e-5)
-    assert effect.prob_equivalence() == pytest.approx(np.ptp(truth.cdf(to_effect(np.array([0.17, 0.23])))), abs=1e-5)
+    assert effect.prob_equivalence() == pytest.approx(
+        np.ptp(truth.cdf(to_effect(np.array([0.17, 0.23])))), abs=1e-5
+    )
     assert effect.prob_harm() == pytest.approx(truth.sf(0), abs=1e-5)
     assert to_effect(0.2 - effect.risk_reduction()["lower"]) == pytest.approx(truth.ppf(0.975), abs=1e-5)
     assert effect.nnt()["median"] == pytest.approx(25, rel=1e-4)
@@ -133,13 +141,17 @@ def test_the_update_plot_marks_each_stage(ax):
     effect = br.reanalyse(measure="OR", log_estimate=-0.4, se=0.2, prior="normal(0, 0.2)").effect()
     assert effect.plot(ax=ax) is ax
     assert ax.get_xscale() == "log"
-    expected = [stats.norm(*each).ppf([0.025, 0.5, 0.975]) for each in ((0, 0.2), (-0.4, 0.2), (-0.2, 0.02**0.5))]
+    expected = [
+        stats.norm(*each).ppf([0.025, 0.5, 0.975]) for each in ((0, 0.2), (-0.4, 0.2), (-0.2, 0.02**0.5))
+    ]
     assert np.log(intervals(ax)) == pytest.approx(np.array(expected), abs=1e-4)
 
 
 def test_the_penalty_plot_widens(ax):
     br.Prior.from_estimate(0.82, se=0.087, measure="OR").plot(np.array([1, 2, 3]), ax=ax)
-    assert np.ptp(np.log(intervals(ax)), axis=1) == pytest.approx(3.92 * 0.087 * np.array([1, 2, 3]), rel=1e-3)
+    assert np.ptp(np.log(intervals(ax)), axis=1) == pytest.approx(
+        3.92 * 0.087 * np.array([1, 2, 3]), rel=1e-3
+    )
 
 
 def test_the_forest_shows_the_table(ax):

@@ -66,7 +66,9 @@ def plain_quadrature(treated, control, prior, baseline, on_control=False):
     mode = optimize.minimize(lambda x: -log_density(*x), start, method="Powell").x
     reach = np.array([0.002, 0.002])
     while True:
-        odds, effects = (c + r * np.linspace(-1, 1, n) for c, r, n in zip(mode, reach, (201, 1201), strict=True))
+        odds, effects = (
+            c + r * np.linspace(-1, 1, n) for c, r, n in zip(mode, reach, (201, 1201), strict=True)
+        )
         logs = log_density(odds[:, None], effects)
         density = np.exp(logs - logs.max())
         if not (short := np.array([density[[0, -1]].max(), density[:, [0, -1]].max()]) > 1e-8).any():
@@ -119,13 +121,17 @@ def test_an_estimate_has_the_conjugate_posterior(mean):
     posterior = stats.norm((np.log(0.76) / se**2 + 25 * mean) / precision, precision**-0.5)
     effect = fit.effect()
     assert effect.interval() == pytest.approx(np.exp(posterior.interval(0.95)), rel=1e-5)
-    assert effect.conflict() == pytest.approx(2 * stats.norm.sf(abs(np.log(0.76) - mean), 0, np.hypot(se, 0.2)), abs=1e-4)
+    assert effect.conflict() == pytest.approx(
+        2 * stats.norm.sf(abs(np.log(0.76) - mean), 0, np.hypot(se, 0.2)), abs=1e-4
+    )
     expected = np.exp(stats.norm(mean, np.hypot(se, 0.2)).ppf([0.025, 0.5, 0.975]))
     assert fit.prior_predictive().iloc[0].tolist() == pytest.approx([*expected, 0.76], rel=1e-4)
 
 
 def test_a_uniform_prior_truncates():
-    effect = br.reanalyse(measure="difference", estimate=3, se=1, prior="uniform(-1, 2)", better="higher").effect()
+    effect = br.reanalyse(
+        measure="difference", estimate=3, se=1, prior="uniform(-1, 2)", better="higher"
+    ).effect()
     assert effect.prob_harm() == pytest.approx(stats.truncnorm(-4, -1, 3).cdf(0), abs=1e-6)
 
 
@@ -227,12 +233,22 @@ def test_the_command(command, tmp_path):
     priors = ["--prior", f"{hostile}=normal(2, 0.1)", "--prior", "skeptical"]
     code, text, _ = command(*trial, *priors, "--json", "--report", report, "--out", tmp_path / "fit.nc")
     answers = json.loads(text)["answers"]
-    assert [row["prior"] for row in answers] == list(br.load(tmp_path / "fit.nc").priors) == [hostile, "skeptical"]
+    assert (
+        [row["prior"] for row in answers]
+        == list(br.load(tmp_path / "fit.nc").priors)
+        == [hostile, "skeptical"]
+    )
     assert answers[1]["p_benefit"] == pytest.approx(0.8154, abs=1e-4)
     page = report.read_text(encoding="utf-8")
     assert "<script>" not in page
     assert page.count("<img") == 4
-    for part in ("The data conflict with the prior", "10% chance", "Prior predictive", "binomial_logit", "numpy"):
+    for part in (
+        "The data conflict with the prior",
+        "10% chance",
+        "Prior predictive",
+        "binomial_logit",
+        "numpy",
+    ):
         assert part in page
 
 
