@@ -1,13 +1,14 @@
 """Build terms, working out at once whatever the data determine."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Protocol, Self
 
 import numpy as np
 
 from bridge.arrays import Array, Integers
-from bridge.bugs.functions import FUNCTIONS, Shape
+from bridge.bugs.functions import FUNCTIONS, Function, Shape
 from bridge.bugs.terms import (
     Apply,
     Cells,
@@ -34,6 +35,14 @@ class Uneven(Exception):
         return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
+class Divisible(Protocol):
+    def take(self, rows: Integers) -> Self: ...
+
+
+class Untranslatable(Exception):
+    """JAGS allows this, but Stan cannot do it. Whoever knows its place in the source reports it."""
+
+
 class Invalid(Exception):
     """JAGS too would reject this term. Whoever knows its place in the source reports it."""
 
@@ -43,16 +52,27 @@ def require_even(keys: Array) -> None:
         raise Uneven(keys)
 
 
-def refer(variable: Variable, cells: Integers, label: str | None = None) -> Term:
+def evenly[R: Divisible, T](rows: R, build: Callable[[R], T]) -> Iterator[T]:
+    """Build from all the rows at once, or from each group of them that can share one term."""
+    try:
+        built = build(rows)
+    except Uneven as uneven:
+        for group in uneven.groups():
+            yield from evenly(rows.take(group), build)
+    else:
+        yield built
+
+
+def refer(variable: Variable, cells: Integers, label: str = "") -> Term:
     if variable.known[cells].all():
-        return Constant(collapsed(variable.values[cells]), label or variable.name, variable.is_by_case)
-    return Cells(variable, collapsed(cells))
+        return Constant(collapsed(variable.values[cells]), variable.name, variable.is_by_case)
+    return Cells(variable, collapsed(cells), label)
 
 
-def call(name: str, *given: Term | float, shape: Shape | None = None, label: str = "") -> Term:
+def call(function: str | Function, *given: Term | float, shape: Shape | None = None) -> Term:
     """`shape` is needed where the function gives a vector or matrix unlike its first argument."""
     arguments = tuple(number(a) if isinstance(a, int | float) else a for a in given)
-    function = FUNCTIONS[name]
+    function = FUNCTIONS[function] if isinstance(function, str) else function
     if function.is_elementwise:
         shapes = {argument.shape for argument in arguments} - {()}
         if len(shapes) > 1:
@@ -60,20 +80,23 @@ def call(name: str, *given: Term | float, shape: Shape | None = None, label: str
         shape = shapes.pop() if shapes else ()
     elif shape is None:
         shape = () if function.gives == "real" else arguments[0].shape
-    term = Apply(function, arguments, shape, any(a.varies for a in arguments), label)
+    term, name = Apply(function, arguments, shape, any(a.varies for a in arguments)), function.name
     if name in ("pick", "pick_part"):
         return _picked(term)
     constants = [argument for argument in arguments if isinstance(argument, Constant)]
-    if len(constants) == len(arguments):
-        label = label or next((c.label for c in constants if c.label), "")
+    if len(constants) == len(arguments) and not function.is_random:
+        labels = [constant.label for constant in constants if constant.label]
+        label = f"{name}({', '.join(labels)})" if labels else ""
         return Constant(collapsed(evaluate(term, {})), label, any(c.is_by_case for c in constants))
     if name in ("*", "times"):
         return _product(term)
     if name == "ifelse":
         return _branch(term)
     if name == "pow" and is_number(arguments[1], 2):
-        return call("square", arguments[0], label=label)
-    return term
+        return call("square", arguments[0])
+    if name in ("+", "-") and is_number(arguments[1], 0):
+        return arguments[0]
+    return arguments[1] if name == "+" and is_number(arguments[0], 0) else term
 
 
 def pick(candidates: Term, position: Term) -> Term:
@@ -87,12 +110,25 @@ def is_number(term: Term | None, value: float) -> bool:
     return isinstance(term, Constant) and term.values.shape == (1,) and term.values[0] == value
 
 
-def rebuilt(term: Term, leaf: Callable[[Cells], Term] = lambda c: refer(c.variable, c.cells)) -> Term:
-    """The term with its references replaced; by default, by their values where those are now known."""
+def rebuilt(term: Term) -> Term:
+    """The term with the values of those cells that have become known."""
     if isinstance(term, Apply):
-        arguments = [rebuilt(argument, leaf) for argument in term.arguments]
-        return call(term.function.name, *arguments, shape=term.shape, label=term.label)
-    return leaf(term) if isinstance(term, Cells) else term
+        return call(term.function, *map(rebuilt, term.arguments), shape=term.shape)
+    return refer(term.variable, term.cells, term.label) if isinstance(term, Cells) else term
+
+
+def without_void_products(term: Term) -> Term:
+    """Zero, where the data make the whole term so. Its gradient could be NaN, as for a Poisson's mean."""
+
+    def is_void(part: Term) -> Array:
+        if isinstance(part, Apply) and part.function.name in ("*", "times") and not part.shape:
+            return np.asarray(is_void(part.arguments[0]) | is_void(part.arguments[1]))
+        return part.values == 0 if isinstance(part, Constant) else np.zeros(1, bool)
+
+    if not isinstance(term, Apply) or not (void := is_void(term)).any():
+        return term
+    require_even(void)
+    return number(0)
 
 
 def can_be_infinite(term: Term) -> bool:
@@ -123,6 +159,9 @@ def is_stepped(term: Term) -> bool:
 
 def _product(term: Apply) -> Term:
     """In JAGS zero times infinity is zero, as `r * log(r / rhat)` needs where r is 0. In Stan it is NaN."""
+    for factor, other in (term.arguments, term.arguments[::-1]):
+        if is_number(factor, 1):
+            return other
     needs_care = False
     for factor, other in (term.arguments, term.arguments[::-1]):
         if not isinstance(factor, Constant):
@@ -166,4 +205,4 @@ def _picked(term: Apply) -> Term:
     ]
     if isinstance(candidates, Constant):
         return Constant(collapsed(chosen), candidates.label, position.is_by_case)
-    return refer(candidates.variable, chosen)
+    return refer(candidates.variable, chosen, candidates.label)

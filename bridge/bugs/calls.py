@@ -6,15 +6,12 @@ from functools import partial, reduce
 
 import numpy as np
 
-from bridge.bugs.algebra import Invalid, call, require_even
+from bridge.arrays import Integers
+from bridge.bugs.algebra import Invalid, Untranslatable, call, require_even
 from bridge.bugs.functions import PLAIN_CALLS, Function, Shape
-from bridge.bugs.terms import Constant, Term, by_row
+from bridge.bugs.terms import Constant, Term, by_row, number
 
 MAX_CELLS = 20_000_000
-
-
-class NeedsData(Exception):
-    """JAGS allows a random value here, but Stan needs one that the data determine."""
 
 
 def dropped(shape: Shape) -> Shape:
@@ -55,7 +52,7 @@ def _transposed(term: Term) -> Term:
     return call("transpose", term, shape=term.shape[::-1]) if len(term.shape) == 2 else term
 
 
-def _gathered(term: Term, positions: np.ndarray) -> Term:
+def _gathered(term: Term, positions: Integers) -> Term:
     if len(positions) == 1:
         return call("pick", term, float(positions[0] + 1))
     return call("gather", term, Constant(positions[None] + 1.0, "positions"), shape=(len(positions),))
@@ -73,7 +70,7 @@ def _combined(*arguments: Term) -> Term:
 
 def _repeated(term: Term, times: Term) -> Term:
     if not isinstance(times, Constant):
-        raise NeedsData("the length of rep() is random.")
+        raise Untranslatable("the length of rep() is random.")
     require_even(times.values)
     counts = by_row(times.values)[0]
     if len(counts) not in (1, size_of(term)) or not (counts >= 0).all() or not counts.any():
@@ -89,6 +86,15 @@ def _repeated(term: Term, times: Term) -> Term:
 
 def _rounded(term: Term) -> Term:
     return call("floor", call("+", term, 0.5))  # halves go up in JAGS, and away from zero in Stan
+
+
+def _rounded_to(term: Term, digits: Term) -> Term:
+    scale = call("pow", 10, digits)
+    return call("/", _rounded(call("*", term, scale)), scale)
+
+
+def _dimensions(term: Term) -> Term:
+    return Constant(np.array([term.shape if len(term.shape) > 1 else size_of(term)], float))
 
 
 def _plain(function: Function, *arguments: Term) -> Term:
@@ -117,5 +123,8 @@ CALLS: dict[str, tuple[Callable[..., Term], int | None]] = {
     "rep": (_repeated, 2),
     "t": (_transposed, 1),
     "round": (_rounded, 1),
+    "dround": (_rounded_to, 2),
+    "length": (lambda term: number(size_of(term)), 1),
+    "dim": (_dimensions, 1),
     "logfact": (lambda term: call("loggam", call("+", term, 1)), 1),
 }

@@ -8,8 +8,8 @@ import numpy as np
 
 from bridge.arrays import Array, Floats
 
-# Stan's types. Every value is held flat, last index fastest; "whole" is an int, "wholes" an array of them.
-type Kind = Literal["real", "vector", "matrix", "whole", "wholes"]
+# Stan's types. Every value is held flat, last index fastest; "wholes" is an array of integers.
+type Kind = Literal["real", "vector", "matrix", "wholes"]
 type Shape = tuple[int, ...]
 
 
@@ -19,17 +19,25 @@ class Function:
 
     name: str
     compute: Callable[..., Array]
-    stan: str  # a format; a name that starts with jags_ is in stan_library
+    stan: str  # a format, or empty where Stan has no way; a name that starts with jags_ is in library.stan
     arity: int = 1
     takes: tuple[Kind, ...] = ()  # empty for a function that works element by element
     gives: Kind = "real"
     is_vectorised: bool = True  # in Stan, if it works element by element
     is_stepped: bool = False  # has flat stretches, so that it can be exactly zero
     is_singular: bool = False  # is infinite somewhere
+    wholes: tuple[int, ...] = ()  # the arguments that Stan needs as integers
+    sums_vectors: bool = False  # given vectors, Stan's function returns the sum of its values
+    is_random: bool = False
+    definition: str = ""  # of a Stan function that `stan` calls
 
     @property
     def is_elementwise(self) -> bool:
         return not self.takes
+
+
+def never(*arguments: Floats) -> Floats:
+    raise AssertionError("Only Stan evaluates this function.")
 
 
 def _special(name: str) -> Callable[[Floats], Floats]:
@@ -68,19 +76,12 @@ def _interpolate(at: Floats, x: Floats, y: Floats) -> Floats:
     return np.array([np.interp(*row) for row in zip(at, x, y, strict=True)])
 
 
-def _indicator(name: str, compute: Callable[..., Array], condition: str, arity: int = 2) -> Function:
-    # Stan's comparisons give integers, which would divide as integers.
-    return Function(name, compute, f"({condition} ? 1.0 : 0.0)", arity, is_vectorised=False, is_stepped=True)
+def _indicator(name: str, compute: Callable[..., Array], stan: str, arity: int = 2) -> Function:
+    # These are written with step(), which is 1 from 0 up. Stan's comparisons give integers, which would
+    # divide as integers, and stanli is ten times slower on a branch.
+    return Function(name, compute, stan, arity, is_vectorised=False, is_stepped=True)
 
 
-_COMPARISONS = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
 _TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _VECTOR: tuple[Kind, ...] = ("vector",)
 
@@ -90,10 +91,15 @@ _OPERATORS = [
     Function("*", _times, "{} * {}", 2),
     Function("/", np.divide, "{} / {}", 2),
     Function("negative", np.negative, "-{}"),
-    *(_indicator(name, compute, f"{{}} {name} {{}}") for name, compute in _COMPARISONS.items()),
-    _indicator("&&", np.logical_and, "{} != 0 && {} != 0"),
-    _indicator("||", np.logical_or, "{} != 0 || {} != 0"),
-    _indicator("!", np.logical_not, "{} == 0", 1),
+    _indicator(">=", np.greater_equal, "step({} - {})"),
+    _indicator("<=", np.less_equal, "step({1} - {0})"),
+    _indicator("<", np.less, "(1 - step({} - {}))"),
+    _indicator(">", np.greater, "(1 - step({1} - {0}))"),
+    _indicator("==", np.equal, "step(-abs({} - {}))"),
+    _indicator("!=", np.not_equal, "(1 - step(-abs({} - {})))"),
+    _indicator("&&", np.logical_and, "(1 - step(-abs({} * {})))"),
+    _indicator("||", np.logical_or, "(1 - step(-abs({}) - abs({})))"),
+    _indicator("!", np.logical_not, "step(-abs({}))", 1),
 ]
 # Those that users call with the same name and arguments.
 _PLAIN = [
@@ -112,9 +118,9 @@ _PLAIN = [
     Function("trunc", np.trunc, "trunc({})", is_stepped=True),
     *(Function(name, getattr(np, name), f"{name}({{}})") for name in _TRIGONOMETRIC),
     *(Function(f"arc{name}", getattr(np, f"arc{name}"), f"a{name}({{}})") for name in _TRIGONOMETRIC),
-    _indicator("step", lambda x: x >= 0, "{} >= 0", 1),
-    _indicator("equals", lambda a, b: np.abs(a - b) < 2.0**-48, "abs({} - {}) < 3.552713678800501e-15"),
-    Function("ifelse", np.where, "({} != 0 ? 1.0 * {} : {})", 3, is_vectorised=False, is_stepped=True),
+    _indicator("step", lambda x: x >= 0, "step({})", 1),
+    _indicator("equals", lambda a, b: np.abs(a - b) < 2.0**-48, "step(2^-48 - abs({} - {}))"),
+    Function("ifelse", np.where, "({} != 0 ? {} + 0.0 : {})", 3, is_vectorised=False, is_stepped=True),
     Function("inprod", np.vecdot, "dot_product({}, {})", 2, _VECTOR * 2),
     Function("mean", lambda x: x.mean(axis=1), "mean({})", 1, _VECTOR),
     Function("sd", lambda x: x.std(axis=1, ddof=1), "sd({})", 1, _VECTOR),
@@ -161,7 +167,12 @@ _PARTS = [
     Function("vector_matrix", lambda v, m: v[:, None] @ m, "({}' * {})'", 2, ("vector", "matrix"), "vector"),
     # An index that the data do not determine: one element of the candidates, or one part of a given size.
     Function("pick", _pick, "jags_pick({}, {})", 2, ("vector", "real")),
-    Function("pick_part", _pick, "jags_pick_part({}, {}, {})", 3, ("vector", "real", "whole"), "vector"),
+    Function(
+        "pick_part", _pick, "jags_pick_part({}, {}, {})", 3, ("vector", "real", "real"), "vector", wholes=(2,)
+    ),
+    Function("log_diff_exp", lambda a, b: a + np.log(-np.expm1(b - a)), "log_diff_exp({}, {})", 2),
+    Function("log_sum_exp", lambda x: np.logaddexp.reduce(x, axis=1), "log_sum_exp({})", 1, _VECTOR),
+    Function("draw_case", never, "categorical_rng(softmax({}))", 1, _VECTOR, is_random=True),
 ]
 
 FUNCTIONS = {function.name: function for function in (*_OPERATORS, *_PLAIN, *_PARTS)}

@@ -25,7 +25,6 @@ class Variable:
         self.values: Floats = np.full(self.size, np.nan) if values is None else values.astype(float).ravel()
         self.known: Booleans = ~np.isnan(self.values)  # given in the data, or determined by them
         self.defined = np.zeros(self.size, bool)  # on the left of a statement
-        self.read = np.zeros(self.size, bool)
         self.can_be_infinite = False
         self.is_stepped = False
         self.is_by_case = False  # holds a value for each case of some summed-out nodes
@@ -45,6 +44,7 @@ class Constant:
     values: Floats
     label: str = ""  # what the user wrote, from which the Stan datum takes its name
     is_by_case: bool = False
+    lengths: Integers | None = None  # of each row, where vectors of several lengths are padded to one
 
     @property
     def shape(self) -> Shape:
@@ -59,6 +59,8 @@ class Constant:
 class Cells:
     variable: Variable
     cells: Integers
+    label: str = ""
+    lengths: Integers | None = None
 
     @property
     def shape(self) -> Shape:
@@ -75,7 +77,6 @@ class Apply:
     arguments: tuple["Term", ...]
     shape: Shape
     varies: bool
-    label: str = ""
 
 
 type Term = Constant | Cells | Apply
@@ -97,7 +98,7 @@ def take(term: Term, rows: Integers) -> Term:
     if isinstance(term, Constant):
         return replace(term, values=collapsed(term.values[rows]))
     if isinstance(term, Cells):
-        return Cells(term.variable, collapsed(term.cells[rows]))
+        return replace(term, cells=collapsed(term.cells[rows]))
     arguments = [take(argument, rows) for argument in term.arguments]
     return replace(term, arguments=tuple(arguments), varies=any(a.varies for a in arguments))
 

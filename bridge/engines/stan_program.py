@@ -50,8 +50,7 @@ class Program:
 
         document = json.dumps({key: value.tolist() for key, value in stan_values(data).items()})
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # its notes on what it could not optimise
+            with warnings.catch_warnings(record=True, action="always") as notes:
                 self.model = stanli.Model(stan_code=code, data=document, seed=seed)
         except RuntimeError as error:
             message = str(error).strip()
@@ -59,6 +58,10 @@ class Program:
                 raise InputError(message.replace("'string'", name)) from None
             refusal = UnsupportedError(f"stanli cannot run {name}: {message[:600]}")
             raise explain_data_error(message, data) or refusal from None
+        # Most notes say only what it could not optimise. This one means that columns would go missing.
+        if lost := next((str(note.message) for note in notes if "unavailable" in str(note.message)), None):
+            cause = re.findall(r"\(stanli[^:]*: ([^()]*)", lost)[-1:] or [lost[:600]]
+            raise UnsupportedError(f"stanli cannot run the generated quantities of {name}: {cause[0]}")
         self.size: int = self.model.n_unconstrained
         self._code, self._data, self._seed = code, data, seed
 

@@ -15,7 +15,7 @@ from bridge.formula.names import deparse
 from bridge.formula.parameters import Parameter, block_labels
 from bridge.formula.stan_likelihood import Likelihood, glm_function, needs_mu
 from bridge.formula.stan_priors import declare, state_priors
-from bridge.formula.writer import Writer, real
+from bridge.engines.stan_writer import Writer, real
 
 _CONSTANTS = {
     "trials": ("array[N] int", "trials in each row"),

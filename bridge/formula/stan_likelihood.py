@@ -9,7 +9,7 @@ from bridge.arrays import Booleans
 from bridge.formula.families import LINKS
 from bridge.formula.model import Model
 from bridge.formula.response import Range
-from bridge.formula.writer import Writer
+from bridge.engines.stan_writer import Writer
 
 
 def is_plain(model: Model) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bridge.errors import listing
 from bridge.formula.parameters import Element, Parameter
-from bridge.formula.writer import Writer, real
+from bridge.engines.stan_writer import Writer, real
 
 _MEANINGS = {
     "Intercept": "the intercept where the predictors are centred",

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.arrays import Array
 
 _BLOCKS = (
+    "functions",
     "data",
     "transformed data",
     "parameters",

@@ -1,0 +1,220 @@
+"""Terms for a distribution's log density, the probability of a range, its quantiles and its draws."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.bugs.algebra import Invalid, Untranslatable, call, require_even
+from bridge.bugs.calls import size_of
+from bridge.bugs.distributions import DISTRIBUTIONS, Bounds, Distribution
+from bridge.bugs.functions import Function, Kind, Shape, never
+from bridge.bugs.terms import Constant, Term, number
+
+_SCIPY_METHODS = {"density": "logpdf", "cdf": "logcdf", "ccdf": "logsf", "quantile": "ppf"}
+
+# A few plain draws first, since bisection takes a hundred times as long. Either way is exact.
+_TRUNCATED_DRAW = """real {name}({declared}, real low, real high) {{
+  // A draw from above low, up to high.
+  real x = {draw};
+  int tries = 1;
+  while ((x <= low || x > high) && tries < 50) {{
+    x = {draw};
+    tries += 1;
+  }}
+  if (x <= low || x > high) {{
+    // Invert the distribution function, from the tail that keeps its precision.
+    int is_upper = is_inf(low) ? 0 : {ccdf_low} < log(0.5);
+    real at_low = is_inf(low) ? negative_infinity() : is_upper ? {ccdf_low} : {cdf_low};
+    real at_high = is_inf(high) ? log(1 - is_upper) : is_upper ? {ccdf_high} : {cdf_high};
+    real share = uniform_rng(0, 1);
+    real goal = log_sum_exp(log(share) + at_low, log1m(share) + at_high);
+    real below = low;
+    real above = high;
+    for (halving in 1:200) {{
+      x = is_inf(above) ? below + 1 + abs(below) : is_inf(below) ? above - 1 - abs(above) : (below + above) / 2;
+      if (is_upper ? {ccdf_x} <= goal : {cdf_x} >= goal) above = x;
+      else below = x;
+    }}
+    x = {result};
+  }}
+  return x;
+}}"""
+
+
+def _stan_arity(distribution: Distribution) -> int:
+    return len(distribution.parameters.split())
+
+
+def _text(distribution: Distribution, purpose: str, outcome: str, arguments: Sequence[str]) -> str:
+    """Empty where Stan has no way."""
+    listed = ", ".join(f"{{{letter}}}" for letter in "abcd"[: len(arguments)])
+    suffix = {"density": "lpmf" if distribution.is_discrete else "lpdf", "cdf": "lcdf", "ccdf": "lccdf"}
+    usual = {name: f"{distribution.stan}_{ending}({{x}} | {listed})" for name, ending in suffix.items()}
+    usual["draw"] = f"{distribution.stan}_rng({listed})"
+    text = distribution.texts.get(purpose) or (usual.get(purpose, "") if distribution.stan else "")
+    return text.format(x=outcome, **dict(zip("abcd", arguments, strict=False)))
+
+
+def _in_scipy(distribution: Distribution, purpose: str, outcome: Floats, *arguments: Floats) -> Floats:
+    from scipy import stats
+
+    method = "logpmf" if purpose == "density" and distribution.is_discrete else _SCIPY_METHODS[purpose]
+    if not distribution.takes:
+        return np.asarray(getattr(distribution.in_scipy(stats, *arguments), method)(outcome))
+    try:
+        rows = zip(outcome, *arguments, strict=True)
+        return np.array([getattr(distribution.in_scipy(stats, *rest), method)(x) for x, *rest in rows])
+    except (ValueError, np.linalg.LinAlgError) as error:
+        raise Invalid(f"these values are impossible under {distribution.name}: {error}") from None
+
+
+@cache
+def _of_outcome(distribution: Distribution, purpose: str) -> Function:
+    """A function of the outcome and then of Stan's arguments."""
+    arity = _stan_arity(distribution)
+    is_counted = distribution.is_discrete and distribution.gives == "real" and purpose != "quantile"
+    takes: tuple[Kind, ...] = (distribution.gives, *distribution.takes) if distribution.takes else ()
+    is_stans_own = purpose not in distribution.texts and purpose != "quantile"
+    return Function(
+        f"the {purpose} of {distribution.name}",
+        partial(_in_scipy, distribution, purpose),
+        _text(distribution, purpose, "{0}", [f"{{{i + 1}}}" for i in range(arity)]),
+        arity + 1,
+        takes,
+        is_vectorised=False,
+        is_singular=True,
+        wholes=(0,) * is_counted + tuple(i + 1 for i in distribution.wholes),
+        sums_vectors=is_stans_own and not takes,
+    )
+
+
+@cache
+def _drawing(distribution: Distribution, is_truncated: bool) -> Function:
+    arity = _stan_arity(distribution)
+    places = [f"{{{i}}}" for i in range(arity + 2 * is_truncated)]
+    text, definition = _text(distribution, "draw", "", places[:arity]), ""
+    if is_truncated:
+        name, letters = f"truncated_{distribution.name.replace('.', '_')}_rng", "abcd"[:arity]
+        tails = {
+            f"{tail}_{at}": _text(distribution, tail, f"jags_whole({at})" if distribution.is_discrete else at, letters)
+            for tail in ("cdf", "ccdf")
+            for at in ("low", "high", "x")
+        }
+        text = f"{name}({', '.join(places)})" if all(tails.values()) else ""
+        definition = _TRUNCATED_DRAW.format(
+            name=name,
+            declared=", ".join(f"{'int' if i in distribution.wholes else 'real'} {a}" for i, a in enumerate(letters)),
+            draw=_text(distribution, "draw", "", letters),
+            result="floor(above)" if distribution.is_discrete else "above",
+            **tails,
+        )
+    return Function(
+        f"a {'truncated ' * is_truncated}draw from {distribution.name}",
+        never,
+        text,
+        len(places),
+        distribution.takes,
+        distribution.gives,
+        is_vectorised=False,
+        wholes=distribution.wholes,
+        is_random=True,
+        definition=definition,
+    )
+
+
+def outcome_shape(distribution: Distribution, arguments: Sequence[Term]) -> Shape:
+    """Check JAGS's arguments against each other."""
+    if len(arguments) != _stan_arity(distribution):
+        raise Invalid(f"write this as {distribution.name}({', '.join(distribution.parameters.split())}).")
+    shapes = [argument.shape for argument in distribution.to_stan(*arguments)]
+    kinds = distribution.takes or ("real",) * len(shapes)
+    size = max((shape[0] for shape in shapes if shape), default=1)
+    wanted: dict[Kind, Shape] = {"real": (), "vector": (size,) * (size > 1), "matrix": (size, size) * (size > 1)}
+    if shapes != [wanted[kind] for kind in kinds]:
+        raise Invalid(f"{distribution.name} cannot take arrays of shapes {[a.shape for a in arguments]}.")
+    return wanted[distribution.gives]
+
+
+def log_density(distribution: Distribution, outcome: Term, arguments: Sequence[Term]) -> Term:
+    return call(_of_outcome(distribution, "density"), outcome, *distribution.to_stan(*arguments))
+
+
+def narrowest(*ranges: Bounds) -> Bounds:
+    """The intersection. An end that the data make infinite is no end."""
+    ends: list[Term | None] = []
+    for side, choose in ((0, "fmax"), (1, "fmin")):
+        end = None
+        for other in (bounds[side] for bounds in ranges):
+            end = end if other is None else other if end is None else call(choose, end, other)
+        if isinstance(end, Constant):
+            require_even(np.isinf(end.values))
+            end = None if np.isinf(end.values).all() else end
+        ends.append(end)
+    return ends[0], ends[1]
+
+
+def truncation_range(distribution: Distribution, bounds: Bounds) -> Bounds:
+    """As the values above one end, up to and including the other. T(,) includes both."""
+    lower, upper = bounds
+    if distribution.is_discrete and lower is not None:
+        lower = call("-", -1, call("floor", call("negative", lower)))
+    return lower, upper
+
+
+def _cutting(distribution: Distribution, arguments: Sequence[Term], within: Bounds) -> Bounds:
+    """Only the ends that cut something off the support, since Stan rejects values outside it."""
+    ends = list(narrowest(within))
+    for side, edge in enumerate(truncation_range(distribution, distribution.support(*arguments))):
+        end = ends[side]
+        if isinstance(end, Constant) and isinstance(edge, Constant):
+            is_void = end.values <= edge.values if side == 0 else end.values >= edge.values
+            require_even(is_void)
+            ends[side] = None if is_void.all() else end
+        elif end is not None and edge is not None:
+            ends[side] = call(("fmax", "fmin")[side], end, edge)
+    return ends[0], ends[1]
+
+
+def log_probability(distribution: Distribution, arguments: Sequence[Term], within: Bounds) -> Term:
+    def tail(purpose: str, end: Term) -> Term:
+        end = call("floor", end) if distribution.is_discrete else end
+        return call(_of_outcome(distribution, purpose), end, *distribution.to_stan(*arguments))
+
+    lower, upper = _cutting(distribution, arguments, within)
+    if lower is None:
+        return number(0) if upper is None else tail("cdf", upper)
+    if upper is None:
+        return tail("ccdf", lower)
+    return call("log_diff_exp", tail("cdf", upper), tail("cdf", lower))
+
+
+def draw(distribution: Distribution, arguments: Sequence[Term], within: Bounds, shape: Shape) -> Term:
+    if _cutting(distribution, arguments, within) == (None, None):
+        return call(_drawing(distribution, False), *distribution.to_stan(*arguments), shape=shape)
+    lower, upper = narrowest(within, truncation_range(distribution, distribution.support(*arguments)))
+    ends = (number(-np.inf) if lower is None else lower, number(np.inf) if upper is None else upper)
+    return call(_drawing(distribution, True), *distribution.to_stan(*arguments), *ends)
+
+
+def _as_function(distribution: Distribution, prefix: str, outcome: Term, *arguments: Term) -> Term:
+    if distribution.takes:
+        if size_of(outcome) != np.prod(outcome_shape(distribution, arguments)):
+            raise Invalid(f"the first argument has the wrong shape for {distribution.name}.")
+    elif distribution.wholes and any(argument.shape for argument in (outcome, *arguments)):
+        raise Untranslatable(f"a function of {distribution.name} on whole arrays. Write it as a loop.")
+    if prefix == "q":
+        return call(_of_outcome(distribution, "quantile"), outcome, *distribution.to_stan(*arguments))
+    if prefix == "p":
+        return call("exp", log_probability(distribution, arguments, (None, outcome)))
+    density = log_density(distribution, outcome, arguments)
+    return call("exp", density) if prefix == "d" else density
+
+
+# dnorm(), pnorm(), qnorm(), logdensity.norm() and their kin, each with its number of arguments.
+DENSITY_CALLS: dict[str, tuple[Callable[..., Term], int | None]] = {
+    prefix + name[1:]: (partial(_as_function, distribution, prefix), _stan_arity(distribution) + 1)
+    for name, distribution in DISTRIBUTIONS.items()
+    for prefix in ("logdensity.", *(() if distribution.takes else "dpq"))
+}
