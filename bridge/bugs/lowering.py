@@ -32,10 +32,10 @@ class Lowered:
 def lower(graph: Graph, centred: Collection[str] = ()) -> Lowered:
     """Hierarchical normals are non-centred, unless they are named in `centred`."""
     lowered = Lowered(graph, assignments=list(graph.deterministic))
+    unobserved = [p for r in graph.unobserved for parts in r.split(_without_zero_shares) for p in parts]
     for relation in graph.observed:
         lowered.likelihood += [factor for factors in relation.split(_observed) for factor in factors]
     lowered.factors += lowered.likelihood
-    unobserved = [p for r in graph.unobserved for parts in r.split(_without_zero_shares) for p in parts]
     unobserved = with_censoring(unobserved, graph.observed_functions)
     evidence = [*lowered.likelihood, *(relation for relation in unobserved if relation.is_censored)]
     needed = ancestors([*graph.deterministic, *unobserved], (read for r in evidence for read in r.reads()))

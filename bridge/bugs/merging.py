@@ -17,7 +17,7 @@ from bridge.bugs.terms import Apply, Cells, Constant, Term, collapsed
 
 def merged(relations: Iterable[Relation]) -> list[Relation]:
     alike = defaultdict(list)
-    for relation in relations:
+    for relation in sorted(relations, key=lambda relation: relation.statement.span.start):
         target = relation.target and _structure(relation.target)
         alike[relation.statement, relation.role, target, _structure(relation.value)].append(relation)
     return [parts[0] if len(parts) == 1 else _joined_relation(parts) for parts in alike.values()]

@@ -96,4 +96,4 @@ def declared_parameters(parameters: Sequence[Parameter]) -> tuple[list[Parameter
             value = call(sign, part.offset, call("*", scale, part.sampled))
             role = "non-centred" if part.is_standardised else "the unobserved cells" if part.is_plain else ""
             assignments.append(part.source.defining(part.source.node, value, role))
-    return declared, assignments
+    return sorted(declared, key=lambda p: (p.kind != "real", p.source.statement.span.start)), assignments

@@ -49,16 +49,21 @@ def components(needs: Sequence[set[int]]) -> list[list[int]]:
         merged: dict[int, set[int]] = {label: set() for label in labels}
         for position, label in enumerate(labels):
             merged[label] |= {labels[other] for other in needs[position]} - {label}
+        sorter = TopologicalSorter(merged)
         try:
-            order = list(TopologicalSorter(merged).static_order())
+            sorter.prepare()
+            break
         except CycleError as error:
             cycle = set(error.args[1])
             labels = [min(cycle) if label in cycle else label for label in labels]
-        else:
-            members = defaultdict(list)
-            for position, label in enumerate(labels):
-                members[label].append(position)
-            return [members[label] for label in order]
+    members, ordered = defaultdict(list), []
+    ready: list[int] = []
+    for position, label in enumerate(labels):
+        members[label].append(position)
+    while ready := sorted([*ready, *sorter.get_ready()], reverse=True):
+        sorter.done(label := ready.pop())
+        ordered.append(members[label])
+    return ordered
 
 
 def schedule(relations: Sequence[Relation]) -> list[Stage]:

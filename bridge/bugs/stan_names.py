@@ -48,6 +48,8 @@ class Names:
     def size(self, value: int, owner: str) -> str:
         """Sizes are data, so that one compiled program serves for data of any size."""
         wanted = self._sizes.get(value)
+        if wanted is None and value < 10:  # most often a part of the model, such as two arms
+            return str(value)
         return self._declared(("size", value), "int", wanted or f"n_{owner}", np.array(value), "")
 
     def data(self, values: Array, label: str, comment: str = "", holder: str = "vector") -> str:

@@ -51,13 +51,13 @@ def sum_out(latent: Sequence[Relation], assignments: Sequence[Relation], factors
         ids = cases.owners[relation.node.variable][relation.node.cells]
         for count in np.unique(cases.counts[ids]):
             rows = np.flatnonzero(cases.counts[ids] == count)
-            part, shift = relation.take(rows), float(cases.firsts[ids[0]] - 1)
+            part, shift = relation.take(rows), float(1 - cases.firsts[ids[0]])
             own = Cells(weights, cases.starts[ids[rows], None] + np.arange(count))
             total, name = call("log_sum_exp", own), part.node.variable.name
             summed.factors.append(part.defining(None, total, f"{name} is summed out"))
-            drawn = call("+", call("draw_case", own), shift)
+            drawn = call("-", call("draw_case", own), shift)
             summed.draws.append(part.defining(part.node, drawn, "drawn given the data"))
-            summed.conditionals.append(part.defining(None, call("-", pick(own, call("-", part.node, shift)), total)))
+            summed.conditionals.append(part.defining(None, call("-", pick(own, call("+", part.node, shift)), total)))
     return summed
 
 

@@ -21,6 +21,11 @@ from bridge.errors import BridgeError
 DEFAULT_MODULES = ("dic", "glm")
 
 
+def modules_for(code: str) -> tuple[str, ...]:
+    """The default modules, and mix where the model needs it."""
+    return (*DEFAULT_MODULES, *(["mix"] if "normmix" in code else []))
+
+
 class JagsMessage(BridgeError):
     """JAGS's own words, in an exception that can leave the worker; pyjags's cannot be pickled."""
 

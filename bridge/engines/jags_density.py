@@ -1,7 +1,8 @@
-"""JAGS's own joint log density: with every unobserved node passed as data, the deviance includes the priors."""
+"""JAGS's own joint log density: with every unobserved node given as data, the deviance has the priors too."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from bridge.engines.jags import jags_worker
 from bridge.engines.jags_console import DEFAULT_MODULES, from_jags, jags_messages, library, node_shape
 from bridge.engines.jags_errors import explaining
 from bridge.errors import InputError, listing
-from bridge.result.density import Evaluation, Point
+from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Evaluation, Point
 from bridge.syntax.source import Source
 
 _OUTSIDE_SUPPORT = re.compile("Invalid parent values|inconsistent with|invalid values|out of range", re.I)
@@ -40,14 +41,11 @@ class JagsDensity:
             )
 
     def evaluate(self, point: Point) -> Evaluation:
-        return self.evaluate_many([point])[0]
-
-    def evaluate_many(self, points: Sequence[Point], nodes: Sequence[str] | None = None) -> list[Evaluation]:
-        """The derived values are those of `nodes`; by default, of all that are not wholly data or free."""
-        datasets = [self._data | self._as_data(point) for point in points]
+        """The derived values are those of all nodes that are not wholly data or free."""
+        data = self._data | self._as_data(point)
         with explaining(self._source, self._data):
             return jags_worker(0, self._modules).call(
-                _evaluate, self._source.text, datasets, nodes, self._modules, self._run_data_block
+                _evaluate, self._source.text, data, list(self.free), self._modules, self._run_data_block
             )
 
     def _as_data(self, point: Point) -> dict[str, Floats]:
@@ -73,39 +71,28 @@ def _free_cells(
     with jags_messages(jags):
         console = jags_console.compiled(jags, text, data, 1, run_data_block)
         # Initialising gives every stochastic node a value. It may then find those values inconsistent.
-        try:
+        with contextlib.suppress(jags.JagsError):
             console.initialize()
-        except jags.JagsError:
-            pass
         state = from_jags(jags, console.dumpState(jags.DUMP_PARAMETERS, 1))
     return {node: ~np.isnan(value).reshape(node_shape(value.shape)) for node, value in state.items()}
 
 
 def _evaluate(
-    text: str,
-    datasets: list[dict[str, Array]],
-    nodes: Sequence[str] | None,
-    modules: tuple[str, ...],
-    run_data_block: bool,
-) -> list[Evaluation]:
+    text: str, data: dict[str, Array], free: list[str], modules: tuple[str, ...], run_data_block: bool
+) -> Evaluation:
     jags = library(modules)
-
-    def at(data: dict[str, Array]) -> Evaluation:
+    with jags_messages(jags):
         try:
             console = jags_console.compiled(jags, text, data, 1, run_data_block)
             console.initialize()
         except jags.JagsError as error:
-            if _OUTSIDE_SUPPORT.search(str(error)):
-                return Evaluation(-np.inf, {})
-            raise
+            if not _OUTSIDE_SUPPORT.search(str(error)):
+                raise
+            node = re.search(r"node ([\w.]+)\S*\s+Node inconsistent", str(error))
+            return OUT_OF_BOUNDS if node and node[1] in free else IMPOSSIBLE
         console.setMonitor("deviance", 1, "trace")
         console.update(1)
         deviance = console.dumpMonitors("trace", False)["deviance"].item()
         state = from_jags(jags, console.dumpState(jags.DUMP_ALL, 1))
-        wanted = (
-            nodes if nodes is not None else [n for n in state if n not in data or np.isnan(data[n]).any()]
-        )
-        return Evaluation(-deviance / 2, {n: state[n].reshape(node_shape(state[n].shape)) for n in wanted})
-
-    with jags_messages(jags):
-        return [at(data) for data in datasets]
+    derived = [node for node in state if node not in data or np.isnan(data[node]).any()]
+    return Evaluation(-deviance / 2, {node: state[node].reshape(node_shape(state[node].shape)) for node in derived})

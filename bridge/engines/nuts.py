@@ -31,6 +31,7 @@ class NutsSettings:
     cores: int | None = None
     inits: tuple[dict[str, Array], ...] | None = field(default=None, repr=False)  # constrained, per chain
     progress: bool | None = None  # None shows a bar on a terminal or in a notebook
+    is_pilot: bool = False  # a rough look will do, so the warm-up stops early
 
 
 class StanRun(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from bridge.engines.stan_program import Program
+from bridge.engines.stan_text import random_quantities
 from bridge.errors import EngineError, InputError, listing
-from bridge.result.density import Evaluation, Point
+from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Evaluation, Point
 
 
 class StanDensity:
@@ -16,9 +17,10 @@ class StanDensity:
     def __init__(self, code: str, data: Mapping[str, Any], seed: int = 1) -> None:
         self._program = Program(code, data, seed)
         self.parameters = self._program.parameters
+        self._left_out = self.parameters.keys() | random_quantities(code)
 
     def evaluate(self, point: Point) -> Evaluation:
-        """The derived values are the transformed parameters and generated quantities, random ones too."""
+        """The derived values are the transformed parameters and generated quantities, less random ones."""
         if absent := [name for name in self.parameters if name not in point]:
             raise InputError(f"The point has no value for {listing(absent)}.")
         for name, shape in self.parameters.items():
@@ -27,13 +29,13 @@ class StanDensity:
         try:
             position = self._program.unconstrain(point)
         except ValueError:
-            return Evaluation(-np.inf, {})
+            return OUT_OF_BOUNDS
         with_jacobian = self._program.log_density(position)[0]
         if with_jacobian == -np.inf:
-            return Evaluation(-np.inf, {})
+            return IMPOSSIBLE
         try:
             values = self._program.constrain(position)
         except EngineError:  # the gradient is not finite here
             values = {}
-        derived = {name: value for name, value in values.items() if name not in self.parameters}
+        derived = {name: value for name, value in values.items() if name not in self._left_out}
         return Evaluation(with_jacobian - self._program.transform_only.log_density(position)[0], derived)

@@ -94,6 +94,8 @@ class Program:
 
     def log_density(self, position: Floats) -> tuple[float, Floats]:
         """With the Jacobian, and its gradient; -inf where Stan rejects the point."""
+        if self.size == 0:
+            return 0.0, np.empty(0)
         try:
             value, gradient = self.model.log_prob_grad(position)
         except RuntimeError:
@@ -106,15 +108,16 @@ class Program:
 
     def unconstrain(self, values: Mapping[str, Any]) -> Floats:
         """Raises ValueError where a value is outside its parameter's bounds."""
+        if self.size == 0:
+            return np.empty(0)
         document = {name: np.reshape(values[name], shape).tolist() for name, shape in self.parameters.items()}
         position: Floats = self.model.unconstrain(json.dumps(self._empty_parameters | document))
         return position
 
-    def constrain(self, position: Floats) -> dict[str, Floats]:
+    def constrain(self, position: Floats, seed: int = 1) -> dict[str, Floats]:
         """All that a draw at `position` would hold. stanli offers this only as a step of no length."""
-        fit = self.sample(
-            chains=1, warmup=0, samples=1, inits=position, step_size=1e-300, max_depth=1, adapt_engaged=False
-        )
+        still = {"step_size": 1e-300, "max_depth": 1, "adapt_engaged": False}
+        fit = self.sample(chains=1, seed=seed, warmup=0, samples=1, inits=position, **still)
         return {name: draws[0, 0] for name, draws in self.nodes(fit).items()}
 
     def sample(self, **options: Any) -> Any:

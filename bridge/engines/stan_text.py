@@ -1,5 +1,6 @@
 """The little that we need to know of a Stan program's text: its blocks and its declarations."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -44,6 +45,33 @@ def blocks(code: str) -> dict[str, str]:
 
 def program(bodies: dict[str, str]) -> str:
     return "\n".join(f"{name} {{{body}}}" for name, body in bodies.items())
+
+
+def random_quantities(code: str) -> set[str]:
+    """The names in the generated quantities that may depend on a random draw."""
+    body = _masked(blocks(code).get("generated quantities", ""))
+    statements = re.split(r";|\}", body)
+    assigned = [re.findall(r"(\w+)\s*(?:\[[^=]*\])?\s*(?:[-+*/]|\.[*/])?=(?!=)", s) for s in statements]
+    conditions = re.findall(r"\b(?:if|while|for)\s*\(([^{;]*)", body)
+    random: set[str] = set()
+
+    def is_random(text: str) -> bool:
+        return any(word.endswith("_rng") or word in random for word in re.findall(r"\w+", text))
+
+    for _ in statements:
+        # Under a random condition anything may be random, but the usual loop over draws has none.
+        is_all = any(is_random(_leading_brackets(condition)) for condition in conditions)
+        found = {name for s, names in zip(statements, assigned, strict=True) if is_all or is_random(s) for name in names}
+        if found <= random:
+            break
+        random |= found
+    return random
+
+
+def _leading_brackets(text: str) -> str:
+    """The text up to the bracket that closes one already open."""
+    depths = itertools.accumulate((character == "(") - (character == ")") for character in text)
+    return text[: next((i for i, depth in enumerate(depths) if depth < 0), len(text))]
 
 
 def _outermost_commas(text: str) -> list[str]:

@@ -48,7 +48,8 @@ def tune(
     # Rough costs in nanoseconds. A timing would be truer, but a seed must give the same draws every time.
     gradient_cost = 500 + 10 * (data_cells + program.size)
     dense_penalty = 1 + (program.size**2 + program.size**3 / 300) / gradient_cost
-    for number, (length, depth) in enumerate([*_OPENING, *[_REPEATED] * _MOST_REPEATS]):
+    repeats = 1 if settings.is_pilot else _MOST_REPEATS
+    for number, (length, depth) in enumerate([*_OPENING, *[_REPEATED] * repeats]):
         fit = program.sample(
             chains=len(starts),
             seed=(settings.seed + 7919 * (number + 1)) % 2**32,

@@ -1,12 +1,13 @@
 """A fit on JAGS itself, through pyjags or R2jags, and how it is continued."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bridge.arrays import Array, Floats
+from bridge.arrays import Array, Booleans, Floats
 from bridge.engines import jags as engine
 from bridge.engines.jags_chains import Job, Stage
 from bridge.engines.jags_density import JagsDensity
@@ -20,7 +21,7 @@ from bridge.fitting.jags_request import (
     select_monitored,
     variable_names,
 )
-from bridge.result.density import Evaluation, Point
+from bridge.result.density import Density, Evaluation, Point, chosen_draws, covers
 from bridge.syntax.source import Source
 
 
@@ -210,25 +211,25 @@ class _FitDensity:
         job = run.job()
         self._density = JagsDensity(run.source, run.data, job.modules, job.run_data_block)
 
+    @property
+    def free(self) -> dict[str, Booleans]:
+        return self._density.free
+
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
-        free, posterior = self._density.free, self._fit.posterior
-        if any(
-            node not in posterior or np.isnan(posterior[node][0, 0][cells]).any()
-            for node, cells in free.items()
-        ):
+        posterior = self._fit.posterior
+        if not covers(posterior, self.free):
             # Not all were monitored. A short run comes near enough: any point in the support will do.
-            job = replace(self._run.job(), nodes=list(free), deviance=False)
+            job = replace(self._run.job(), nodes=list(self.free), deviance=False)
             stages = [Stage("adapt", 100), Stage("burn", 100), Stage("sample", 2 * count, 2)]
             with explaining(self._run.source, self._run.data):
                 posterior = engine.sample(job, stages, 0, None, None, False).posterior
-        if not free:
-            return [{}]
-        chains, draws = posterior[next(iter(free))].shape[:2]
-        chosen = np.random.default_rng(seed).permutation(chains * draws)[:count]
-        return [
-            {node: np.where(cells, posterior[node][divmod(i, draws)], np.nan) for node, cells in free.items()}
-            for i in chosen
-        ]
+        return chosen_draws({node: posterior[node] for node in self.free}, count, seed)
 
     def evaluate(self, point: Point) -> Evaluation:
         return self._density.evaluate(point)
+
+    def other_forms(self) -> Iterator[Density]:
+        from bridge.bugs.translation import Translation
+        from bridge.fitting.translated_density import marginal_forms
+
+        return marginal_forms(self, lambda: Translation.of(self._run.source, self._run.data, (), deviance=False))

@@ -1,6 +1,6 @@
 """`stan()`: fit a Stan program, and the sampling step that `brm()` and translated models share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from bridge.errors import InputError, UnsupportedError, check_choice, listing, s
 from bridge.files import PathLike, read_text
 from bridge.fitting.arguments import Inits, chain_inits, chosen_seed
 from bridge.fitting.model_data import model_data
-from bridge.result.density import Evaluation, Point
+from bridge.result.density import Density, Evaluation, Point, chosen_draws
 from bridge.result.result import Result
 from bridge.syntax.source import plain_text
 
@@ -190,11 +190,13 @@ class _FitDensity:
     def __init__(self, fit: StanFit) -> None:
         self._fit = fit
         self._density = StanDensity(fit.model, fit.data, fit.seed or 0)
+        self.free = {name: np.ones(shape, bool) for name, shape in self._density.parameters.items()}
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
-        draws = {name: self._fit[name] for name in self._density.parameters}
-        chosen = np.random.default_rng(seed).permutation(self._fit.n_chains * self._fit.n_draws)[:count]
-        return [{name: np.array(values[i]) for name, values in draws.items()} for i in chosen]
+        return chosen_draws({name: self._fit.posterior[name] for name in self.free}, count, seed)
 
     def evaluate(self, point: Point) -> Evaluation:
         return self._density.evaluate(point)
+
+    def other_forms(self) -> Iterator[Density]:
+        return iter(())

@@ -1,24 +1,63 @@
-"""What a model must offer so that `same_model` can compare it with another."""
+"""What a model must offer so that `same_model` can compare it with another, and what counts as equal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
-from bridge.arrays import Floats
+import numpy as np
 
-# Values on the model's natural scale, in node shapes. Cells that are not free parameters are NaN.
+from bridge.arrays import Booleans, Floats
+
+# Values on the model's natural scale, in node shapes. Cells that are not free parameters are ignored.
 type Point = Mapping[str, Floats]
 
 
 class Evaluation(NamedTuple):
     log_density: float  # with no Jacobian, up to one constant; -inf outside the support
     derived: dict[str, Floats]  # deterministic nodes at the point, NaN where undefined
+    breaks_bounds: bool = False  # a parameter is outside its own range, so -inf is no accident of rounding
+
+
+OUT_OF_BOUNDS = Evaluation(-np.inf, {}, True)
+IMPOSSIBLE = Evaluation(-np.inf, {})
 
 
 class Density(Protocol):
     """A joint log density in the user's own parameters, whatever an engine samples internally."""
+
+    @property
+    def free(self) -> Mapping[str, Booleans]:
+        """For each node that has any, the cells that are parameters."""
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
         """Whole points from the posterior or near it, holding every free parameter, monitored or not."""
 
     def evaluate(self, point: Point) -> Evaluation:
         """Evaluate at a point that holds every free parameter. Other entries are ignored."""
+
+    def other_forms(self) -> Iterator["Density"]:
+        """The same model in other parameters, for a counterpart that is written in those."""
+
+
+def rounding_allowance(*log_densities: float) -> float:
+    """How far apart two programs may put one log density. Their special functions differ in the last digits."""
+    return 1e-8 + 1e-10 * max(map(abs, log_densities))
+
+
+def unequal_cells(a: Floats, b: Floats) -> Booleans:
+    """Among the cells that both define. A node is often a difference of nearly equal numbers."""
+    scale = np.max(np.abs(a), where=np.isfinite(a), initial=0)
+    return np.asarray(~(np.isclose(a, b, rtol=1e-7, atol=1e-10 + 1e-9 * scale) | np.isnan(a) | np.isnan(b)))
+
+
+def chosen_draws(posterior: Mapping[str, Floats], count: int, seed: int) -> list[dict[str, Floats]]:
+    """Some draws of all the nodes, chosen at random."""
+    if not posterior:
+        return [{} for _ in range(count)]
+    chains, draws = next(iter(posterior.values())).shape[:2]
+    chosen = np.random.default_rng(seed).permutation(chains * draws)[:count]
+    return [{node: np.array(values[divmod(i, draws)]) for node, values in posterior.items()} for i in chosen]
+
+
+def covers(posterior: Mapping[str, Floats], free: Mapping[str, Booleans]) -> bool:
+    """Whether every free cell was recorded."""
+    return all(node in posterior and not np.isnan(posterior[node][0, 0][cells]).any() for node, cells in free.items())
