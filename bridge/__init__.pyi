@@ -21,11 +21,11 @@ from .fitting.brm import default_prior as default_prior
 from .fitting.brm import stancode as stancode
 from .fitting.brm import standata as standata
 from .fitting.jags import jags as jags
-from .fitting.loo import loo_compare as loo_compare
 from .fitting.stan import stan as stan
 from .fitting.translated import translate as translate
 from .formula.priors import prior as prior
 from .loading.load import load as load
+from .result.loo import loo_compare as loo_compare
 from .result.result import Result as Result
 from .studies.validate import validate as validate
 from .studies.validation import Validation as Validation

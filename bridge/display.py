@@ -50,3 +50,16 @@ class Display:
 
     __repr__ = text
     _repr_html_ = html
+
+
+class Shown:
+    """Prints its `display()` in a terminal and in a notebook."""
+
+    def display(self) -> Display:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.display().text()
+
+    def _repr_html_(self) -> str:
+        return self.display().html()

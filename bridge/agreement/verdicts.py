@@ -1,10 +1,9 @@
 """The three verdicts, and what every object that carries one shares."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Literal, NoReturn
 
-from bridge.display import Display
+from bridge.display import Shown
 
 type Verdict = Literal["agree", "inconclusive", "differ"]
 
@@ -16,16 +15,7 @@ def worst(verdicts: Iterable[str]) -> Verdict:
     return "differ" if "differ" in found else "agree" if found == {"agree"} else "inconclusive"
 
 
-class Judged(ABC):
-    @abstractmethod
-    def display(self) -> Display: ...
-
+class Judged(Shown):
     def __bool__(self) -> NoReturn:
         # Otherwise `assert compare(a, b)` would pass whatever the verdict.
         raise TypeError('There are three verdicts, not two. Test .verdict == "agree".')
-
-    def __repr__(self) -> str:
-        return self.display().text()
-
-    def _repr_html_(self) -> str:
-        return self.display().html()

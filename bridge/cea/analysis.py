@@ -12,8 +12,7 @@ from bridge.arrays import Floats
 from bridge.cea import arguments, tables, variations
 from bridge.cea.plots import Plotted
 from bridge.cea.summary import Summary, summarise
-from bridge.cea.values import Shown
-from bridge.display import Display
+from bridge.display import Display, Shown
 from bridge.files import PathLike
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bridge.cea import tables
 from bridge.cea.decision import Decision
-from bridge.cea.values import Shown, Units
-from bridge.display import Display, number
+from bridge.cea.values import Units
+from bridge.display import Display, Shown, number
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.arrays import Array, Floats
-from bridge.display import Display, number
+from bridge.display import Display, Shown, number
 from bridge.errors import UnknownNameError, suggestion
 
 # By the signs of the incremental effect and cost.
@@ -30,19 +30,6 @@ def read_only(array: Array) -> Array:
     """Curves are cached, so `x = cea.evi; x *= 1000` must not alter them."""
     array.flags.writeable = False
     return array
-
-
-class Shown(ABC):
-    """Prints in a terminal and in a notebook."""
-
-    @abstractmethod
-    def display(self) -> Display: ...
-
-    def __repr__(self) -> str:
-        return self.display().text()
-
-    def _repr_html_(self) -> str:
-        return self.display().html()
 
 
 class Tabulated(Shown):

@@ -1,7 +1,6 @@
 """The real brms. A program is compiled once, and kept in the user's cache for later calls and sessions."""
 
 import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from bridge.engines import r
 from bridge.engines.nuts import SAMPLE_STATS, NutsSettings, StanRun
 from bridge.errors import InputError
 from bridge.files import cache_folder
-from bridge.result.columns import AxisLabels, gather_nodes
+from bridge.result.columns import AxisLabels, Columns, gather_brms_nodes
 
 BACKENDS = ("cmdstanr", "rstan")
 
@@ -38,12 +37,14 @@ _PRELUDE = """
         fit <- empty_fit(backend = "rstan")
         count <- dim(draws)[1]
         chains <- seq_len(dim(draws)[2])
-        samples <- lapply(chains, function(k) setNames(lapply(seq_along(names), function(j) draws[, k, j]), names))
+        chain <- function(k) setNames(lapply(seq_along(names), function(j) draws[, k, j]), names)
+        samples <- lapply(chains, chain)
         sim <- list(samples = samples, chains = length(chains), iter = count, warmup = 0, thin = 1,
                     n_save = rep(count, length(chains)), warmup2 = 0 * chains, fnames_oi = names,
                     pars_oi = names, dims_oi = sapply(names, function(name) integer(), simplify = FALSE),
                     n_flatnames = length(names), permutation = lapply(chains, function(k) seq_len(count)))
-        fit$fit <- methods::new(methods::getClass("stanfit", where = asNamespace("rstan")), sim = sim, mode = 0L)
+        stanfit <- methods::getClass("stanfit", where = asNamespace("rstan"))
+        fit$fit <- methods::new(stanfit, sim = sim, mode = 0L)
         fit
     }
 """
@@ -83,8 +84,8 @@ _SAMPLE = """
     fit <- do.call(brm, c(list(fit = fit, silent = 2, refresh = 0), sampler))
     draws <- posterior::as_draws_array(fit)
     records <- rstan::get_sampler_params(fit$fit, inc_warmup = FALSE)
-    list(draws = unclass(draws), names = posterior::variables(draws), records = simplify2array(lapply(records, as.matrix)),
-         record_names = colnames(records[[1]]),
+    list(draws = unclass(draws), names = posterior::variables(draws), 
+         records = simplify2array(lapply(records, as.matrix)), record_names = colnames(records[[1]]),
          stan = if (backend == "rstan") rstan::stan_version() else cmdstanr::cmdstan_version())
 """
 
@@ -130,6 +131,17 @@ def prior_table(job: Job, stated: bool) -> pd.DataFrame:
     return pd.DataFrame(run(job, _PRIORS, stated=stated)).drop(columns="tag")
 
 
+def apply(job: Job, columns: Columns, method: str, options: Mapping[str, Any], has_groups: bool, seed: int) -> Floats:
+    """One of brms's methods, such as posterior_epred, on the given draws."""
+    body = """
+        set.seed(seed)
+        if (!has_groups) options$re_formula <- NA
+        do.call(getExportedValue("brms", method), c(list(with_draws(draws, names)), options))
+    """
+    values = {"method": method, "options": dict(options), "has_groups": has_groups, "seed": seed}
+    return np.asarray(run(job, body, draws=columns.stack().T, names=np.array(columns.names), **values), float)
+
+
 def sample(
     job: Job, code: str, settings: NutsSettings, backend: str | None
 ) -> tuple[StanRun, dict[str, AxisLabels]]:
@@ -154,26 +166,9 @@ def sample(
     sampler |= {} if settings.inits is None else {"init": list(settings.inits)}
     sampler |= {"sig_figs": 17} if backend == "cmdstanr" else {}
     fit = run(job, _SAMPLE, folder=folder, backend=backend, sampler=sampler)
-    nodes, labels = _nodes(fit["names"].tolist(), fit["draws"].swapaxes(0, 1))
+    nodes, labels = gather_brms_nodes(fit["names"].tolist(), fit["draws"].swapaxes(0, 1))
     stats = {SAMPLE_STATS[name]: fit["records"][:, i].T for i, name in enumerate(fit["record_names"])}
     stats |= {"diverging": stats["diverging"] > 0, "lp": nodes.pop("lp__")}
     record: dict[str, object] = {"chains": settings.chains, "warmup": warmup, "draws": settings.draws}
     record |= {"thin": settings.thin, "backend": backend, "metric": "diag_e"} | control
     return StanRun(nodes, stats, record, versions | {"Stan": str(fit["stan"][0])}), labels
-
-
-def _nodes(names: list[str], draws: Floats) -> tuple[dict[str, Floats], dict[str, AxisLabels]]:
-    """A group's level may be a number or hold a comma, so it stands aside while the nodes are gathered."""
-    levels: dict[str, str] = {}
-
-    def stand_in(name: str) -> str:
-        found = re.fullmatch(r"(r_[^\[]+)\[(.*),([^,]*)\]", name, re.DOTALL)
-        return (
-            f"{found[1]}[{levels.setdefault(found[2], f'level{len(levels)}')},{found[3]}]" if found else name
-        )
-
-    nodes, labels = gather_nodes([stand_in(name) for name in names], np.asarray(draws))
-    real: Mapping[str, str] = {key: level for level, key in levels.items()}
-    for node in (node for node in labels if node.startswith("r_")):
-        labels[node] = [[real[key] for key in labels[node][0] or ()], *labels[node][1:]]
-    return nodes, labels

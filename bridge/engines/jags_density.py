@@ -1,6 +1,5 @@
 """JAGS's own joint log density: with every unobserved node given as data, the deviance has the priors too."""
 
-import contextlib
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -28,16 +27,18 @@ class JagsDensity:
         data: Mapping[str, Array],
         modules: tuple[str, ...] = DEFAULT_MODULES,
         run_data_block: bool = True,
+        inits: Mapping[str, Array] | None = None,
     ) -> None:
+        """JAGS shows which cells are free only once it has started, which may take `inits`."""
         self._source, self._data, self._modules = source, dict(data), modules
-        self._run_data_block = run_data_block
+        self._run_data_block, self._inits = run_data_block, dict(inits or {})
 
     @cached_property
     def free(self) -> dict[str, Booleans]:
         """For each node with any, its unobserved stochastic cells; prediction-only ones are included."""
         with explaining(self._source, self._data):
             return jags_worker(0, self._modules).call(
-                _free_cells, self._source.text, self._data, self._modules, self._run_data_block
+                _free_cells, self._source.text, self._data, self._inits, self._modules, self._run_data_block
             )
 
     def evaluate(self, point: Point) -> Evaluation:
@@ -65,14 +66,13 @@ class JagsDensity:
 
 
 def _free_cells(
-    text: str, data: dict[str, Array], modules: tuple[str, ...], run_data_block: bool
+    text: str, data: dict[str, Array], inits: dict[str, Array], modules: tuple[str, ...], run_data_block: bool
 ) -> dict[str, Booleans]:
     jags = library(modules)
     with jags_messages(jags):
         console = jags_console.compiled(jags, text, data, 1, run_data_block)
-        # Initialising gives every stochastic node a value. It may then find those values inconsistent.
-        with contextlib.suppress(jags.JagsError):
-            console.initialize()
+        jags_console.set_start(jags, console, 1, "Wichmann-Hill", 1, inits)
+        console.initialize()
         state = from_jags(jags, console.dumpState(jags.DUMP_PARAMETERS, 1))
     return {node: ~np.isnan(value).reshape(node_shape(value.shape)) for node, value in state.items()}
 

@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +71,13 @@ class Request:
         if self.sample_prior == "only":
             check_proper(self.parameters)
         return write_program(self.model, self.parameters, prior_only=self.sample_prior == "only")
+
+    def without_prior_draws(self) -> Request:
+        return replace(self, sample_prior="no") if self.sample_prior == "yes" else self
+
+    def like_fitted(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """New data as R must get them."""
+        return frame_for_r({name: from_pandas(name, frame[name]) for name in self.columns if name in frame})
 
     def program_on(self, engine: str) -> StanProgram:
         if engine != "r":

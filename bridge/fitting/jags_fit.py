@@ -209,7 +209,7 @@ class _FitDensity:
     def __init__(self, run: _Run, fit: JagsFit) -> None:
         self._run, self._fit = run, fit
         job = run.job()
-        self._density = JagsDensity(run.source, run.data, job.modules, job.run_data_block)
+        self._density = JagsDensity(run.source, run.data, job.modules, job.run_data_block, job.inits[0])
 
     @property
     def free(self) -> dict[str, Booleans]:

@@ -32,7 +32,7 @@ def check_against_jags(
         )
 
     ours = TranslatedDensity(translation, lambda count, seed: [])
-    theirs = JagsDensity(translation.source, data, modules_for(translation.source.code))
+    source, theirs = translation.source, None
     sampled = {parameter.sampled.variable for parameter in translation.lowered.parameters}
     pairs: list[tuple[float, float]] = []
     for number, draw in enumerate(chosen_draws(draws, _MOST_TRIED, seed=0)):
@@ -42,11 +42,11 @@ def check_against_jags(
             continue
         if any(np.isnan(point[name][cells]).any() for name, cells in ours.free.items()):
             continue
-        if theirs.free.keys() - point.keys():
-            fail(f"it lacks {sorted(theirs.free.keys() - point.keys())[0]}")
-        stan, jags = ours.evaluate(point), theirs.evaluate(point)
-        if not np.isfinite(stan.log_density):
+        if not np.isfinite((stan := ours.evaluate(point)).log_density):
             continue
+        inits = {name: np.where(cells, point[name], np.nan) for name, cells in ours.free.items()}
+        theirs = theirs or JagsDensity(source, data, modules_for(source.code), inits=inits)
+        jags = theirs.evaluate(point)
         if not np.isfinite(jags.log_density):
             fail("JAGS finds one of its draws impossible")
         recorded = translation.nodes({name: value[None, None] for name, value in draw.items()})

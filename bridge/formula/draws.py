@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.formula.groups import GroupEffect
+from bridge.formula.groups import Block, GroupEffect
 from bridge.formula.model import Model
 from bridge.formula.names import level_name
 from bridge.formula.parameters import Element, Parameter, block_labels
@@ -23,6 +23,20 @@ def effect_nodes(model: Model) -> dict[str, list[GroupEffect]]:
 def effect_values(model: Model, effect: GroupEffect, nodes: Mapping[str, Floats]) -> Floats:
     """One effect, with its levels on the last axis."""
     return nodes[effect.node][..., effect_nodes(model)[effect.node].index(effect)]
+
+
+def correlations(block: Block, nodes: Mapping[str, Floats]) -> Floats:
+    """A matrix for each draw, or for a single point."""
+    size = len(block.effects)
+    matrix = np.tile(np.eye(size), (*np.shape(nodes[block.sd_names[0]]), 1, 1))
+    for (i, j), name in block.cor_names.items():
+        matrix[..., i, j] = matrix[..., j, i] = nodes[name]
+    return matrix
+
+
+def covariance_factor(block: Block, nodes: Mapping[str, Floats]) -> Floats:
+    sds = np.stack([nodes[name] for name in block.sd_names], axis=-1)
+    return np.asarray(sds[..., None] * np.linalg.cholesky(correlations(block, nodes)))
 
 
 def node_labels(model: Model) -> dict[str, AxisLabels]:

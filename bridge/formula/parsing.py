@@ -208,11 +208,11 @@ def _linear(formula: Binary, options: dict[str, bool], dot: Sequence[str]) -> Li
     if isinstance(formula.right, Binary) and formula.right.operator in ("|", "||"):
         raise formula.right.span.error("a group term needs parentheses of its own: x + (1 | group).")
     terms = expand(formula.right, dot)
-    groups = tuple(group for bar in terms.bars for group in _group_terms(bar))
+    groups = tuple(group for bar in terms.bars for group in group_terms(bar))
     return LinearFormula(terms, groups, options.get("center", True), options.get("cmc", True), formula)
 
 
-def _group_terms(bar: Binary) -> list[GroupTerm]:
+def group_terms(bar: Binary) -> list[GroupTerm]:
     effects, tie = bar.left, None
     if isinstance(effects, Binary) and effects.operator == "|":
         effects, tie = effects.left, deparse(effects.right)

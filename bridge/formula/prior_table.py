@@ -39,6 +39,11 @@ def dpar_label(dpar: str) -> str:
     return "" if dpar == "mu" else dpar
 
 
+def slot_of(statement: Statement) -> Slot:
+    class_ = "cor" if statement.class_ == "L" else statement.class_
+    return Slot(class_, statement.coef, statement.group, dpar_label(statement.dpar))
+
+
 def default_table(model: Model) -> PriorTable:
     table: PriorTable = {}
 
@@ -101,8 +106,8 @@ def stated_table(model: Model, priors: Priors) -> PriorTable:
     for statement in priors:
         if statement.resp or statement.nlpar:
             raise statement.error(f"resp and nlpar belong to multivariate and non-linear models. {ADVICE}")
-        class_ = "cor" if statement.class_ == "L" else statement.class_
-        slot = Slot(class_, statement.coef, statement.group, dpar_label(statement.dpar))
+        slot = slot_of(statement)
+        class_ = slot.class_
         if slot not in table:
             raise statement.error(f"this prior matches no parameter.{_near_miss(slot, table)}")
         if slot in seen:

@@ -86,6 +86,23 @@ def gather_nodes(names: Sequence[str], draws: Array) -> tuple[dict[str, Floats],
     return nodes, labels
 
 
+def gather_brms_nodes(names: list[str], draws: Array) -> tuple[dict[str, Floats], dict[str, AxisLabels]]:
+    """A group's level may be a number or hold a comma, so it stands aside while the nodes are gathered."""
+    levels: dict[str, str] = {}
+
+    def stand_in(name: str) -> str:
+        found = re.fullmatch(r"(r_[^\[]+)\[(.*),([^,]*)\]", name, re.DOTALL)
+        return (
+            f"{found[1]}[{levels.setdefault(found[2], f'level{len(levels)}')},{found[3]}]" if found else name
+        )
+
+    nodes, labels = gather_nodes([stand_in(name) for name in names], np.asarray(draws))
+    real: Mapping[str, str] = {key: level for level, key in levels.items()}
+    for node in (node for node in labels if node.startswith("r_")):
+        labels[node] = [[real[key] for key in labels[node][0] or ()], *labels[node][1:]]
+    return nodes, labels
+
+
 def _axis(texts: Sequence[str]) -> tuple[list[int], list[str] | None]:
     """Each column's position along one axis, and the axis's labels unless they count from 1."""
     if all(re.fullmatch(r"[1-9][0-9]{0,8}", text) for text in texts):

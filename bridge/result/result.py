@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from bridge.cea.analysis import CEA
+    from bridge.display import Display
     from bridge.result.density import Density
     from bridge.trials.effect import Effect
 
@@ -145,7 +146,7 @@ class Result:
 
     def _prior_quantity(self, name: str) -> Floats | None:
         """Its prior draws, where the fit has them; they give the Savage-Dickey ratio."""
-        return self[f"prior_{name}"] if f"prior_{name}" in self else None
+        return self[f"prior_{name}"] if self.__contains__(f"prior_{name}") else None
 
     def to_frame(self, names: Names = None) -> pd.DataFrame:
         """One row per draw, indexed by chain and draw (both from 1), and one column per quantity."""
@@ -211,15 +212,16 @@ class Result:
 
         return from_result(self, name, **options)
 
-    def __repr__(self) -> str:
+    def display(self) -> Display:
         from bridge.result.printing import overview
 
-        return overview(self).text()
+        return overview(self)
+
+    def __repr__(self) -> str:
+        return self.display().text()
 
     def _repr_html_(self) -> str:
-        from bridge.result.printing import overview
-
-        return overview(self).html()
+        return self.display().html()
 
     def _heading(self) -> list[str]:
         """The lines printed above the summary."""
