@@ -115,7 +115,9 @@ _CONTINUOUS = [
         texts={"quantile": "({a} + {b} * (log(fmin(2 * {x}, 1)) - log(fmin(2 - 2 * {x}, 1))))"},
     ),
     Distribution("dunif", "lower upper", "uniform", lambda s, a, b: s.uniform(a, b - a), support=lambda *e: e),
-    Distribution("dbeta", "a b", "beta", lambda s, a, b: s.beta(a, b), support=_unit, excludes_edges=True),
+    Distribution("dbeta", "a b", "beta", lambda s, a, b: s.beta(a, b), support=_unit, excludes_edges=True,
+        # Near 1 the series for the gradient takes 50 ms, so T(,0.9999) is taken from the other end.
+        texts={"cdf": "({x} > 0.99 ? beta_lccdf(1 - {x} | {b}, {a}) : beta_lcdf({x} | {a}, {b}))"}),
     Distribution(
         "dgamma",
         "shape rate",

@@ -15,7 +15,7 @@ from bridge.bugs.parameters import Parameter, declared_parameters, parameter_for
 from bridge.bugs.relations import Relation
 from bridge.bugs.schedule import Batch, ancestors, descendants, reads_any, restricted
 from bridge.bugs.summing import sum_out
-from bridge.bugs.terms import Cells, Constant, Term, by_row, known_rows
+from bridge.bugs.terms import Apply, Cells, Constant, Term, by_row, collapsed, known_rows, subterms
 
 
 @dataclass
@@ -104,7 +104,15 @@ def _density(relation: Relation, within: Bounds | None = None) -> list[Relation]
 def _divided_by(relation: Relation, mass: Term) -> list[Relation]:
     if isinstance(mass, Constant) and not mass.values.any():
         return []
-    return [relation.defining(None, call("negative", mass), "the mass within the bounds")]
+    factor = relation.defining(None, mass, "the mass within the bounds")
+    if mass.varies:
+        # The gradient of a distribution function is slow, and rows often share their parameters.
+        leaves = [p.values if isinstance(p, Constant) else p.cells for p in subterms(mass) if p.varies and not isinstance(p, Apply)]
+        _, first, repeats = np.unique(np.hstack([by_row(leaf) for leaf in leaves]), True, False, True, axis=0)
+        if len(first) <= relation.count / 2:
+            factor = factor.take(first)
+            factor = replace(factor, terms=(call("*", Constant(collapsed(repeats * 1.0), "repeats"), factor.value),))
+    return [replace(factor, terms=(call("negative", factor.value),))]
 
 
 def _inside(relation: Relation, bounds: Bounds) -> Iterator[Relation]:

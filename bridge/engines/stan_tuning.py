@@ -24,6 +24,7 @@ _MOST_REPEATS = 6
 _SETTLED_RHAT = 1.15
 MOST_PARAMETERS = 3000  # beyond this, reading draws back costs more than it saves
 _MOST_DENSE = 400
+_FEWEST_FOR_LOW_RANK = 250
 EXPECTED_ITERATIONS = sum(length for length, _ in _OPENING)
 
 
@@ -105,13 +106,17 @@ def _fitted_metric(positions: Floats, gradients: Floats, previous: Floats, dense
         variances = draws.std(axis=0) / slopes.std(axis=0)
     variances = np.clip(np.where(np.isfinite(variances) & (variances > 0), variances, previous), 1e-24, 1e24)
     count, size = draws.shape
-    if not 1 < size <= _MOST_DENSE or count < 1.5 * size:
+    if not 1 < size <= _MOST_DENSE or count < min(1.5 * size, _FEWEST_FOR_LOW_RANK):
         return np.asarray(variances)
     scales = np.sqrt(variances)
     shape = _geometric_mean(_covariance(draws / scales), _covariance(slopes * scales))
     # A trajectory takes steps in proportion to the posterior's longest axis over its shortest. No metric
     # removes all of that ratio, so a dense one must promise more than its cost.
-    axes = np.sqrt(np.linalg.eigvalsh(shape))
+    values, vectors = np.linalg.eigh(shape)
+    if count < 1.5 * size:  # too few draws for more than the axes that stand out
+        values = np.where((values > 4) | (values < 0.25), values, 1)
+        shape = vectors * values @ vectors.T
+    axes = np.sqrt(np.maximum(values, 1e-300))
     if not axes[-1] / axes[0] > 2 * dense_penalty:
         return np.asarray(variances)
     dense = shape * np.outer(scales, scales)
