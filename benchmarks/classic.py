@@ -41,7 +41,7 @@ def examples(folder):
 
 def _file(model, script, keyword):
     named = re.search(rf'^(?:{keyword}) in "?([\w.-]+)', script, re.MULTILINE)
-    if script:
+    if script and (not named or (model.parent / named[1]).exists()):
         return named and model.parent / named[1]
     return next(iter(sorted(model.parent.glob(f"*-{keyword[:4]}*.R"), key=lambda path: len(path.name))), None)
 

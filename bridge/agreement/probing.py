@@ -79,6 +79,8 @@ class Prober:
             step = np.where(is_count, 0, probe.vector - vectors.mean(axis=0))
             for factor in _WIDENINGS:
                 moved = self.at(probe.vector + (factor - 1) * step, "wider")
+                if not (moved.is_finite or moved.is_one_sided):
+                    continue
                 if not moved.departs_from(probe) or moved.drop(probe) <= _DEEPEST_DROP or _breaks_one_bound(moved):
                     yield moved, probe
                     break

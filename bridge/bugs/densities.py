@@ -77,15 +77,17 @@ def _of_outcome(distribution: Distribution, purpose: str) -> Function:
     is_counted = distribution.is_discrete and distribution.gives == "real" and purpose != "quantile"
     takes: tuple[Kind, ...] = (distribution.gives, *distribution.takes) if distribution.takes else ()
     is_stans_own = purpose not in distribution.texts and purpose != "quantile"
+    places = [f"{{{i + 1}}}" for i in range(arity)]
     return Function(
         f"the {purpose} of {distribution.name}",
         partial(_in_scipy, distribution, purpose),
-        _text(distribution, purpose, "{0}", [f"{{{i + 1}}}" for i in range(arity)]),
+        _text(distribution, purpose, "{0}", places),
         arity + 1,
         takes,
         is_vectorised=False,
         is_singular=True,
         wholes=(0,) * is_counted + tuple(i + 1 for i in distribution.wholes),
+        with_reals=_text(distribution, "count", "{0}", places) if purpose == "density" else "",
         sums_vectors=is_stans_own and not takes,
     )
 

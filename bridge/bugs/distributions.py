@@ -42,6 +42,7 @@ class Distribution:
     takes: tuple[Kind, ...] = ()  # Stan's arguments, where any is an array
     gives: Kind = "real"
     # Formats for "density", "cdf", "ccdf" (all as logs), "quantile" and "draw", where the stem gives none.
+    # "count" is the density for counts that Stan holds as reals, since they are not data.
     # {x} is the outcome, and {a}, {b} and so on are Stan's arguments.
     texts: Mapping[str, str] = field(default_factory=dict)
 
@@ -54,10 +55,6 @@ def _scale(location: Term, rate: Term) -> tuple[Term, Term]:
     return location, call("/", 1, rate)
 
 
-def _inverse(matrix: Term) -> Term:
-    return call("symmetric_inverse", matrix)
-
-
 def _categorical(stats: Any, weights: Any) -> Any:
     return stats.rv_discrete(values=(np.arange(1, len(weights) + 1), weights / weights.sum()))
 
@@ -68,6 +65,7 @@ def _normal_mixture(stats: Any, mean: Any, sd: Any, weights: Any) -> Any:
 
 
 _HYPER = "jags_hyper_log_probabilities({a}, {b}, {c}, {d})"
+_WHOLE_HYPER = "jags_hyper_log_probabilities(jags_whole({a}), jags_whole({b}), jags_whole({c}), {d})"
 _F_AS_BETA = "({a} * {x} / ({a} * {x} + {b}) | {a} / 2.0, {b} / 2.0)"
 _AS_GAMMA = "(pow({b} * {x}, {c}) | {a}, 1)"
 
@@ -97,6 +95,7 @@ _CONTINUOUS = [
         "student_t",
         lambda s, df, mean, scale: s.t(df, mean, scale),
         lambda mean, precision, df: (df, *_sd(mean, precision)),
+        texts={"ccdf": "student_t_lcdf(-{x} | {a}, -{b}, {c})"},  # stanli's lccdf has a fault
     ),
     Distribution(
         "dlogis",
@@ -214,7 +213,7 @@ _CONTINUOUS = [
     ),
 ]
 _DISCRETE = [
-    Distribution("dbern", "probability", "bernoulli", lambda s, p: s.bernoulli(p), support=_unit, is_discrete=True),
+    Distribution("dbern", "probability", "bernoulli", lambda s, p: s.bernoulli(p), support=_unit, is_discrete=True, texts={"count": "(lmultiply({x}, {a}) + lmultiply(1 - {x}, 1 - {a}))"}),
     Distribution(
         "dbin",
         "probability trials",
@@ -224,8 +223,9 @@ _DISCRETE = [
         lambda _, trials: (number(0), trials),
         is_discrete=True,
         wholes=(0,),
+        texts={"count": "(lchoose({a}, {x}) + lmultiply({x}, {b}) + lmultiply({a} - {x}, 1 - {b}))"},
     ),
-    Distribution("dpois", "mean", "poisson", lambda s, mean: s.poisson(mean), support=_positive, is_discrete=True),
+    Distribution("dpois", "mean", "poisson", lambda s, mean: s.poisson(mean), support=_positive, is_discrete=True, texts={"count": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))"}),
     Distribution(
         "dnegbin",
         "probability size",
@@ -234,6 +234,7 @@ _DISCRETE = [
         lambda p, size: (call("/", call("*", size, call("-", 1, p)), p), size),
         _positive,
         is_discrete=True,
+        texts={"count": "(lchoose({x} + {b} - 1, {x}) - {b} * log1p({a} / {b}) - {x} * log1p({b} / {a}))"},
     ),
     Distribution(
         "dhyper",
@@ -243,7 +244,7 @@ _DISCRETE = [
         support=lambda n1, n2, m1, _: (call("fmax", 0, call("-", m1, n2)), call("fmin", n1, m1)),
         is_discrete=True,
         wholes=(0, 1, 2),
-        texts={"density": f"{_HYPER}[{{x}} + 1]", "draw": f"(categorical_rng(exp({_HYPER})) - 1.0)"},
+        texts={"density": f"{_HYPER}[{{x}} + 1]", "count": f"jags_pick({_WHOLE_HYPER}, {{x}} + 1)", "draw": f"(categorical_rng(exp({_HYPER})) - 1.0)"},
     ),
     Distribution(
         "dcat",
@@ -253,7 +254,7 @@ _DISCRETE = [
         support=lambda weights: (number(1), number(weights.shape[0] if weights.shape else 1)),
         is_discrete=True,
         takes=("vector",),
-        texts={"density": "jags_cat_lpmf({x} | {a})", "draw": "jags_cat_rng({a})"},
+        texts={"density": "jags_cat_lpmf({x} | {a})", "count": "(log(jags_pick({a}, {x})) - jags_log_total({a}))", "draw": "jags_cat_rng({a})"},
     ),
 ]
 _MULTIVARIATE = [
@@ -292,18 +293,20 @@ _MULTIVARIATE = [
         "mean precision df",
         "multi_student_t",
         lambda s, df, mean, scale: s.multivariate_t(mean, scale, df),
-        lambda mean, precision, df: (df, mean, _inverse(precision)),
+        lambda mean, precision, df: (df, mean, call("inverse", precision)),
         takes=("real", "vector", "matrix"),
         gives="vector",
+        texts={"draw": "({b} + multi_normal_rng(0 * {b}, {c}) / sqrt(chi_square_rng({a}) / {a}))"},
     ),
     Distribution(
         "dwish",
         "inverse_scale df",
         "wishart",
         lambda s, df, scale: s.wishart(df, scale),
-        lambda inverse_scale, df: (df, _inverse(inverse_scale)),
+        lambda inverse_scale, df: (df, call("inverse", inverse_scale)),
         takes=("real", "matrix"),
         gives="matrix",
+        texts={"draw": "jags_wishart_rng({a}, {b})"},
     ),
 ]
 

@@ -27,6 +27,7 @@ class Function:
     is_stepped: bool = False  # has flat stretches, so that it can be exactly zero
     is_singular: bool = False  # is infinite somewhere
     wholes: tuple[int, ...] = ()  # the arguments that Stan needs as integers
+    with_reals: str = ""  # a format for when any of those is not data, and so is held as a real
     sums_vectors: bool = False  # given vectors, Stan's function returns the sum of its values
     is_random: bool = False
     definition: str = ""  # of a Stan function that `stan` calls
@@ -161,7 +162,6 @@ _PARTS = [
         "vector",
     ),
     Function("transpose", np.matrix_transpose, "({})'", 1, ("matrix",), "matrix"),
-    Function("symmetric_inverse", _inverse, "inverse_spd({})", 1, ("matrix",), "matrix"),
     Function("matrix_matrix", np.matmul, "({} * {})", 2, ("matrix", "matrix"), "matrix"),
     Function("matrix_vector", lambda m, v: m @ v[..., None], "({} * {})", 2, ("matrix", "vector"), "vector"),
     Function("vector_matrix", lambda v, m: v[:, None] @ m, "({}' * {})'", 2, ("vector", "matrix"), "vector"),

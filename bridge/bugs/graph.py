@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Booleans, Floats
 from bridge.bugs.algebra import Invalid, Untranslatable, can_be_infinite, evenly, is_stepped, require_even
 from bridge.bugs.calls import CALLS, check_size, dropped
 from bridge.bugs.densities import outcome_shape
 from bridge.bugs.distributions import DISTRIBUTIONS, OBSERVABLE_FUNCTIONS
 from bridge.bugs.functions import Shape
 from bridge.bugs.relations import Relation, reporting
-from bridge.bugs.schedule import components, schedule
+from bridge.bugs.schedule import components, masks, schedule
 from bridge.bugs.statements import Model, Statement, refusal
 from bridge.bugs.terms import Apply, Cells, Constant, Term, Variable, by_row, evaluate, known_rows, subterms
 from bridge.bugs.unrolling import Rows, rows_of
@@ -33,6 +33,16 @@ class Graph:
     # Observed values of dinterval() and its kin. Their terms are the function's arguments.
     observed_functions: list[Relation] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # the data that bound loops
+
+    @property
+    def has_observations(self) -> bool:
+        return bool(self.observed or self.observed_functions)
+
+    @property
+    def computed(self) -> dict[str, Booleans]:
+        """The cells that no distribution defines."""
+        stochastic = masks(relation.node for relation in self.unobserved)
+        return {name: ~stochastic.get(name, np.zeros(v.node_shape, bool)) for name, v in self.variables.items()}
 
 
 def build_graph(model: Model, data: Mapping[str, Floats]) -> Graph:

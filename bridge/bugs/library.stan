@@ -99,6 +99,16 @@ vector jags_multi_rng(vector weights, int n) {
   return counts;
 }
 
+matrix jags_wishart_rng(real df, matrix scale) {
+  // Bartlett's decomposition, since stanli lacks wishart_rng.
+  matrix[rows(scale), rows(scale)] root = rep_matrix(0, rows(scale), rows(scale));
+  for (j in 1:rows(scale)) {
+    root[j, j] = sqrt(chi_square_rng(df - j + 1));
+    for (k in 1:(j - 1)) root[j, k] = normal_rng(0, 1);
+  }
+  return tcrossprod(cholesky_decompose(scale) * root);
+}
+
 vector jags_hyper_log_probabilities(int n1, int n2, int m1, real psi) {
   // Fisher's non-central hypergeometric distribution, at 0 to m1.
   vector[m1 + 1] weights = rep_vector(negative_infinity(), m1 + 1);

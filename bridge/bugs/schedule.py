@@ -41,6 +41,17 @@ class CellMap(dict[Variable, Array]):
     def __missing__(self, variable: Variable) -> Array:
         return self.setdefault(variable, np.full(variable.size, self.initial))
 
+    def by_name(self) -> dict[str, Array]:
+        return {variable.name: cells.reshape(variable.node_shape) for variable, cells in self.items()}
+
+
+def masks(nodes: Iterable[Cells]) -> dict[str, Booleans]:
+    """The cells of each variable, by its name and in its shape."""
+    marked = CellMap(False)
+    for node in nodes:
+        marked[node.variable][node.cells] = True
+    return marked.by_name()
+
 
 def components(needs: Sequence[set[int]]) -> list[list[int]]:
     """The strongly connected components, each after those that it needs, and else in the given order."""

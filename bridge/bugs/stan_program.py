@@ -36,7 +36,7 @@ def write_program(lowered: Lowered, heading: str, monitored: Collection[Variable
     program = _Program(lowered, heading)
     program.block("model", lowered.assignments, lowered.factors, [], "target")
     factors = [replace(f, terms=(call("negative", f.value),)) for f in lowered.likelihood] if deviance else []
-    total = program.names.new("deviance") if factors else ""
+    total = program.names.new("deviance") if deviance and lowered.graph.has_observations else ""
     program.block(_QUANTITIES, [*lowered.assignments, *lowered.draws], factors, monitored, total, "2 * ")
     return program.finished(monitored, total, {})
 

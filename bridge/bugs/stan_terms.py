@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ def is_summed_by_stan(term: Term) -> bool:
     if not (isinstance(term, Apply) and term.function.sums_vectors):
         return False
     wholes = [term.arguments[position] for position in term.function.wholes]
-    return all(map(is_vectorisable, term.arguments)) and all(isinstance(w, Constant) or not w.varies for w in wholes)
+    return all(map(is_vectorisable, term.arguments)) and all(isinstance(whole, Constant) for whole in wholes)
 
 
 @dataclass
@@ -76,6 +76,8 @@ class Expressions:
         function = term.function
         if not function.stan:
             raise Untranslatable(f"Stan has no function for {function.name}.")
+        if function.with_reals and not all(isinstance(term.arguments[i], Constant) for i in function.wholes):
+            function = replace(function, stan=function.with_reals, wholes=())
         if function.definition:
             self.definitions[function.definition] = None
         kinds: Sequence[Kind] = function.takes or ["real"] * len(term.arguments)

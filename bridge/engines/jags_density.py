@@ -15,7 +15,7 @@ from bridge.errors import InputError, listing
 from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Evaluation, Point
 from bridge.syntax.source import Source
 
-_OUTSIDE_SUPPORT = re.compile("Invalid parent values|inconsistent with|invalid values|out of range", re.I)
+_OUTSIDE_SUPPORT = re.compile("Invalid parent values|inconsistent with|invalid values|out of range|positive def", re.I)
 
 
 class JagsDensity:
@@ -28,8 +28,11 @@ class JagsDensity:
         modules: tuple[str, ...] = DEFAULT_MODULES,
         run_data_block: bool = True,
         inits: Mapping[str, Array] | None = None,
+        computed: Mapping[str, Booleans] | None = None,
     ) -> None:
-        """JAGS shows which cells are free only once it has started, which may take `inits`."""
+        """JAGS shows which cells are free only once it has started, which may take `inits`. It also counts
+        plain copies of them, as in `b[1] <- a`, so `computed` marks the cells that `<-` defines."""
+        self._computed = computed or {}
         self._source, self._data, self._modules = source, dict(data), modules
         self._run_data_block, self._inits = run_data_block, dict(inits or {})
 
@@ -37,9 +40,11 @@ class JagsDensity:
     def free(self) -> dict[str, Booleans]:
         """For each node with any, its unobserved stochastic cells; prediction-only ones are included."""
         with explaining(self._source, self._data):
-            return jags_worker(0, self._modules).call(
+            found = jags_worker(0, self._modules).call(
                 _free_cells, self._source.text, self._data, self._inits, self._modules, self._run_data_block
             )
+        free = {node: np.asarray(cells & ~self._computed.get(node, np.False_)) for node, cells in found.items()}
+        return {node: cells for node, cells in free.items() if cells.any()}
 
     def evaluate(self, point: Point) -> Evaluation:
         """The derived values are those of all nodes that are not wholly data or free."""

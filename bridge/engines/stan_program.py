@@ -15,6 +15,10 @@ from bridge.engines.availability import require
 from bridge.errors import EngineError, InputError, UnsupportedError
 
 
+# Where stanli 0.24 falls back on its interpreter, this function takes only the first element of a vector.
+_T_TAIL_OF_VARIABLES = re.compile(r"student_t_lccdf\s*\([^)]*[A-Za-z]|~\s*student_t[^;]*\bT\s*\[")
+
+
 def stan_values(values: Mapping[str, Any]) -> dict[str, Array]:
     """Whole numbers as integers, which Stan takes for both its types; it takes 2.0 only for a real."""
     converted = {}
@@ -62,6 +66,8 @@ class Program:
         if lost := next((str(note.message) for note in notes if "unavailable" in str(note.message)), None):
             cause = re.findall(r"\(stanli[^:]*: ([^()]*)", lost)[-1:] or [lost[:600]]
             raise UnsupportedError(f"stanli cannot run the generated quantities of {name}: {cause[0]}")
+        if any("interpreter" in str(note.message) for note in notes) and _T_TAIL_OF_VARIABLES.search(code):
+            raise UnsupportedError(f"stanli cannot run {name}: it would get student_t_lccdf wrong there.")
         self.size: int = self.model.n_unconstrained
         self._code, self._data, self._seed = code, data, seed
 

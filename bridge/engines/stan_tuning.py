@@ -109,6 +109,8 @@ def _fitted_metric(positions: Floats, gradients: Floats, previous: Floats, dense
     if not 1 < size <= _MOST_DENSE or count < min(1.5 * size, _FEWEST_FOR_LOW_RANK):
         return np.asarray(variances)
     scales = np.sqrt(variances)
+    if max(np.abs(draws / scales).max(), np.abs(slopes * scales).max()) > 1e30:  # still far from the bulk
+        return np.asarray(variances)
     shape = _geometric_mean(_covariance(draws / scales), _covariance(slopes * scales))
     # A trajectory takes steps in proportion to the posterior's longest axis over its shortest. No metric
     # removes all of that ratio, so a dense one must promise more than its cost.

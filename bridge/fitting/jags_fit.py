@@ -207,9 +207,17 @@ class _Run:
 
 class _FitDensity:
     def __init__(self, run: _Run, fit: JagsFit) -> None:
+        from bridge.bugs.graph import build_graph
+        from bridge.bugs.statements import parse_model
+
         self._run, self._fit = run, fit
-        job = run.job()
-        self._density = JagsDensity(run.source, run.data, job.modules, job.run_data_block, job.inits[0])
+        job, model = run.job(), parse_model(run.source)
+        try:
+            computed = build_graph(model if job.run_data_block else replace(model, data_block=[]), run.data).computed
+        except InputError:  # it uses what only JAGS can read, so go by whole variables
+            random = {statement.target.name for statement in model.statements if statement.is_stochastic}
+            computed = {name: np.ones((), bool) for name in variable_names(run.source) - random}
+        self._density = JagsDensity(run.source, run.data, job.modules, job.run_data_block, job.inits[0], computed)
 
     @property
     def free(self) -> dict[str, Booleans]:

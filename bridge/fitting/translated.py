@@ -114,7 +114,7 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
         translation = translation.centring(centred)
     run = _sample(translation, request, replace(settings, inits=_starts(translation, request.inits)))
     notes = request.notes + check_against_jags(translation, request.data, run.posterior)
-    if request.deviance and not translation.graph.observed:
+    if request.deviance and not translation.graph.has_observations:
         notes.append("The model has no observed node, so these draws are from the prior.")
     record = {
         "model_name": request.source.name,

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge.arrays import Booleans, Floats
-from bridge.bugs.schedule import CellMap, descendants
+from bridge.bugs.schedule import descendants, masks
 from bridge.bugs.stan_program import Written, write_audit
 from bridge.bugs.terms import Cells, Variable
 from bridge.bugs.translation import Translation
@@ -18,13 +18,6 @@ from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Density, Evaluation
 type Points = Callable[[int, int], list[dict[str, Floats]]]
 
 
-def _masks(nodes: Iterable[Cells]) -> dict[str, Booleans]:
-    marked = CellMap(False)
-    for node in nodes:
-        marked[node.variable][node.cells] = True
-    return {variable.name: cells.reshape(variable.node_shape) for variable, cells in marked.items()}
-
-
 class TranslatedDensity:
     """The density that the program samples, less our reparameterisations, plus that of its later draws."""
 
@@ -32,16 +25,15 @@ class TranslatedDensity:
         self._translation, self._points = translation, points
         self._program = program or Program(translation.code, translation.data)
         graph, lowered = translation.graph, translation.lowered
-        self.free = _masks(relation.node for relation in graph.unobserved)
-        self.continuous = _masks(parameter.source.node for parameter in lowered.parameters)
+        self.free = masks(relation.node for relation in graph.unobserved)
+        self.continuous = masks(parameter.source.node for parameter in lowered.parameters)
         self._computed = list(dict.fromkeys(relation.node.variable for relation in graph.deterministic))
 
     @cached_property
     def after_draws(self) -> dict[str, Booleans]:
         """The cells that are drawn after sampling, or computed from those."""
         lowered = self._translation.lowered
-        marked = descendants(lowered.graph.deterministic, (draw.node for draw in lowered.draws))
-        return {variable.name: cells.reshape(variable.node_shape) for variable, cells in marked.items()}
+        return descendants(lowered.graph.deterministic, (draw.node for draw in lowered.draws)).by_name()
 
     @cached_property
     def _audit(self) -> tuple[Written, Program]:

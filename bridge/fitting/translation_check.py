@@ -45,7 +45,7 @@ def check_against_jags(
         if not np.isfinite((stan := ours.evaluate(point)).log_density):
             continue
         inits = {name: np.where(cells, point[name], np.nan) for name, cells in ours.free.items()}
-        theirs = theirs or JagsDensity(source, data, modules_for(source.code), inits=inits)
+        theirs = theirs or JagsDensity(source, data, modules_for(source.code), inits=inits, computed=translation.graph.computed)
         jags = theirs.evaluate(point)
         if not np.isfinite(jags.log_density):
             fail("JAGS finds one of its draws impossible")
