@@ -35,6 +35,7 @@ _FIXES = {
     "imension mismatch": "Check the shape of the data: an (N, 1) column is not a vector.",
     "Invalid parent values": "A parameter of that distribution has left its range; a precision may be "
     "negative, say, or a probability above 1. Check the data, the priors and the inits.",
+    "I(,) notation": "Write T(,) if the node is truncated, or use dinterval if it is censored.",
     "Attempt to redefine": "A node is defined once; check that the loop's index appears on the left.",
     "overwrite value of observed": "Inits of a partly observed node must be NaN in the observed cells.",
     "non-variable node": "Inits are for unobserved stochastic nodes only, and must be NaN in other cells.",

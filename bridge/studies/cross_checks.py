@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bridge.agreement.compare import compare
+from bridge.agreement.compare import Comparison, compare
 from bridge.agreement.same_model import same_model
 from bridge.errors import BridgeError, listing
 from bridge.result.columns import split_element
@@ -61,4 +61,11 @@ def _same_model(a: Result, b: Result, mapping: Mapping[str, str]) -> tuple[str, 
 
 def _same_posterior(a: Result, b: Result, nodes: list[str]) -> tuple[str, str]:
     comparison = compare(a, b, nodes)
-    return comparison.verdict, "" if comparison.verdict != INCONCLUSIVE else str(comparison)
+    return comparison.verdict, _unsettled(comparison)
+
+
+def _unsettled(comparison: Comparison) -> str:
+    if comparison.verdict != INCONCLUSIVE:
+        return "" if comparison.verdict == AGREE else comparison.headline()
+    margin = np.ceil(comparison.supported_margin * 100) / 100
+    return f"{listing(comparison.quantities(INCONCLUSIVE), most=4)}: the runs support a margin of {margin:g} sd"

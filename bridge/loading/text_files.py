@@ -1,0 +1,116 @@
+"""Draws saved as text: CmdStan's CSV files, and the CODA files of JAGS and WinBUGS."""
+
+import re
+from collections.abc import Sequence
+from os import PathLike as OsPath
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bridge.arrays import Array, Floats
+from bridge.data import limits
+from bridge.engines.nuts import SAMPLE_STATS
+from bridge.errors import InputError, listing
+from bridge.files import PathLike, existing_file
+from bridge.fitting.deviance import BugsFit
+from bridge.result.columns import gather_nodes
+from bridge.result.result import Result
+
+_INDEX_LINE = re.compile(r"\s*\"?([^\"\s][^\"]*?)\"?\s+(\d+)\s+(\d+)\s*")
+_LONGEST_HEADER = 64 * limits.MB
+
+
+def _in_order(files: Sequence[Path]) -> list[Path]:
+    """Chain 10 comes after chain 9."""
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), file.name))
+
+
+def chain_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
+    files = [Path(one).expanduser() for one in ([path] if isinstance(path, str | OsPath) else path)]
+    if len(files) == 1 and files[0].is_dir():
+        indices = [file for file in files[0].iterdir() if "index" in file.name.lower()]
+        files = _in_order(indices or list(files[0].glob("*.csv")))
+    if not files:
+        raise InputError(f"There is no CmdStan or CODA file in {path}.")
+    return files
+
+
+def read_chains(files: Sequence[Path]) -> Result:
+    for file in files:
+        limits.check_size(existing_file(file, "file"), limits.MAX_FILE_BYTES)
+    with files[0].open(encoding="utf-8-sig", errors="replace") as stream:
+        first = stream.readline(_LONGEST_HEADER)
+    if first.startswith(("#", "lp__")):
+        return _from_cmdstan(files)
+    if len(first) < 1000 and _INDEX_LINE.fullmatch(first):
+        return _from_coda(files[0], list(files[1:]) or _coda_chains(files[0]))
+    raise InputError(f"{files[0]} is not a saved fit, a CmdStan output file or a CODA index file.")
+
+
+def _cmdstan_chain(file: Path) -> tuple[pd.DataFrame, dict[str, str]]:
+    with limits.reading_as(file, "CmdStan's output"), file.open(encoding="utf-8-sig") as stream:
+        comments = "".join(line for line in stream if line.startswith("#"))
+        table = pd.read_csv(file, comment="#", dtype=float, float_precision="round_trip", encoding="utf-8-sig")
+    settings = dict(re.findall(r"^#\s*(\w+)\s*=\s*(\S+)", comments, re.MULTILINE))
+    if "lp__" not in table or settings.get("method", "sample") != "sample":
+        raise InputError(f"{file} is not the output of CmdStan's sampler.")
+    if "num_samples" in settings:
+        thin, has_warmup = int(settings.get("thin", 1)), settings.get("save_warmup") in ("1", "true")
+        warmup, kept = (-(-int(settings.get(key, 0)) // thin) for key in ("num_warmup", "num_samples"))
+        if len(table) != has_warmup * warmup + kept or "Elapsed Time" not in comments:
+            raise InputError(f"{file} ends too early: its run was stopped, or the file was cut short.")
+        table = table.iloc[len(table) - kept :]
+    return table, settings
+
+
+def _from_cmdstan(files: Sequence[Path]) -> Result:
+    chains = [_cmdstan_chain(file) for file in files]
+    first, settings = chains[0]
+    if odd := [f for f, (t, _) in zip(files, chains, strict=True) if t.shape != first.shape or list(t) != list(first)]:
+        raise InputError(f"{listing(odd)} and {files[0]} are not chains of one run: their columns or lengths differ.")
+    names = [re.sub(r"\.([\d.]+)$", lambda indices: f"[{indices[1].replace('.', ',')}]", name) for name in first]
+    nodes, labels = gather_nodes(names, np.array([table.to_numpy() for table, _ in chains]))
+    stats: dict[str, Array] = {new: nodes.pop(old) for old, new in SAMPLE_STATS.items() if old in nodes}
+    stats |= {"diverging": stats["diverging"] > 0} if "diverging" in stats else {}
+    version = ".".join(settings.get(f"stan_version_{part}", "?") for part in ("major", "minor", "patch"))
+    return Result(
+        posterior=nodes,
+        labels=labels,
+        sample_stats=stats,
+        engine="cmdstan",
+        settings={"max_treedepth": int(settings.get("max_depth", 10))},
+        seed=int(settings["seed"]) if settings.get("seed", "").isdecimal() else None,
+        versions={"CmdStan": version},
+    ).checked()
+
+
+def _coda_chains(index: Path) -> list[Path]:
+    """JAGS writes CODAindex.txt beside CODAchain1.txt, and R2WinBUGS codaIndex.txt beside coda1.txt."""
+    stem = re.escape(re.split("index", index.stem, flags=re.IGNORECASE)[0])
+    found = [f for f in index.parent.iterdir() if re.fullmatch(rf"{stem}(chain)?[_-]?\d+", f.stem, re.IGNORECASE)]
+    if not (found := [file for file in found if file.suffix.lower() in (index.suffix.lower(), ".out")]):
+        raise InputError(f"No chain file lies beside {index}. Give a list: the index, then each chain's file.")
+    return _in_order(found)
+
+
+def _from_coda(index: Path, files: Sequence[Path]) -> Result:
+    with limits.reading_as(index, "a CODA index"):
+        lines = [_INDEX_LINE.fullmatch(line) for line in index.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    if None in lines:
+        raise InputError(f"{index}: each line of a CODA index has a name, a first line and a last line.")
+    ranges = {line[1]: slice(int(line[2]) - 1, int(line[3])) for line in lines if line}
+    if len({part.stop - part.start for part in ranges.values()}) > 1 or min(p.start for p in ranges.values()) < 0:
+        raise InputError(f"{index}: the nodes were monitored for different numbers of iterations.")
+
+    def chain(file: Path) -> Floats:
+        with limits.reading_as(file, "a CODA chain"):
+            iterations, values = pd.read_csv(file, sep=r"\s+", header=None, dtype=float, float_precision="round_trip").to_numpy().T
+        if len(values) != max(part.stop for part in ranges.values()):
+            raise InputError(f"{file} has {len(values):,} lines, which is not what {index} says.")
+        if len({iterations[part].tobytes() for part in ranges.values()}) > 1:
+            raise InputError(f"{file}: the nodes were monitored at different iterations, so their draws do not pair up.")
+        return np.array([values[part] for part in ranges.values()]).T
+
+    nodes, labels = gather_nodes(list(ranges), np.array([chain(file) for file in files]))
+    return BugsFit(posterior=nodes, labels=labels, engine="CODA").checked()
