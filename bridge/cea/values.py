@@ -108,6 +108,9 @@ class ByName[Value](dict[str, Value]):
             advice = f" There is '{turned}'; to turn it round, change the reference with update(ref=...)."
         raise UnknownNameError(f"There is no {name!r} here.{advice}")
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(list(self.values()), dtype=dtype).T
+
 
 class Curves(ByName[Floats]):
     """Named arrays along the thresholds `k`."""
@@ -119,9 +122,6 @@ class Curves(ByName[Floats]):
     def to_frame(self) -> pd.DataFrame:
         """One column per curve, indexed by threshold."""
         return pd.DataFrame(dict(self), index=pd.Index(self.k, name="k"))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(list(self.values()), dtype=dtype).T
 
     def __repr__(self) -> str:
         return repr(self.to_frame())

@@ -37,7 +37,7 @@ def better_centred(translation: Translation, settings: NutsSettings) -> list[str
         if type(error) is not ValueError:
             raise
         return []  # a draw has rounded to its bound
-    squares = np.square([program.log_density(position)[1] for position in positions])
+    squares = np.square(np.clip([program.log_density(position)[1] for position in positions], -1e100, 1e100))
     # Only simplexes and matrices have fewer coordinates than cells, and they are declared last.
     ends = np.cumsum([math.prod(shape) for shape in program.parameters.values()])
     columns = dict(zip(program.parameters, np.split(squares, ends[:-1], axis=1), strict=True))

@@ -142,6 +142,10 @@ def prior_panels(effects: Sequence[Effect], ax: Sequence[Axes] | Array | Axes | 
         rows, columns, size = panel_layout(len(effects))
         figure = pyplot.figure(figsize=size, layout="constrained")
         ax = [figure.add_subplot(rows, columns, position + 1) for position in range(len(effects))]
+    elif isinstance(ax, Axes) and len(effects) > 1 and (place := ax.get_subplotspec()):
+        whole, cells = ax.figure, place.subgridspec(*panel_layout(len(effects))[:2])
+        ax.remove()
+        ax = [whole.add_subplot(cells[position]) for position in range(len(effects))]
     panels = np.ravel(np.asarray(ax, dtype=object))
     if len(panels) != len(effects):
         raise InputError(f"ax must hold one axes for each of the {len(effects)} priors, not {len(panels)}.")

@@ -13,8 +13,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
+from functools import cache
 
 import loky
+from loky.backend import resource_tracker
 
 from bridge.errors import BridgeError, EngineError
 
@@ -51,6 +53,18 @@ def _start(parent: int) -> None:
     os.chdir(tempfile.gettempdir())  # the caller's folder may be deleted while the worker lives
 
 
+@cache
+def _start_tracker() -> None:
+    """loky's tracker frees the semaphores of killed workers, and would print a warning that it has."""
+    before = os.environ.get("PYTHONWARNINGS")
+    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"
+    resource_tracker.ensure_running()
+    if before is None:
+        del os.environ["PYTHONWARNINGS"]
+    else:
+        os.environ["PYTHONWARNINGS"] = before
+
+
 class Worker:
     """One process that runs calls in order and keeps its state between them. It restarts after a crash."""
 
@@ -69,12 +83,13 @@ class Worker:
                 with contextlib.suppress(BrokenExecutor):  # it died while idle
                     future: Future[T] = self._executor.submit(function, *args, **kwargs)
                     return future
+            _start_tracker()
             self._executor = loky.ProcessPoolExecutor(
                 1, initializer=_start, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
             with _children_allowed():
-                future = self._executor.submit(function, *args, **kwargs)
-            return future
+                started: Future[T] = self._executor.submit(function, *args, **kwargs)
+                return started
 
     def result[T](self, future: Future[T], while_waiting: Callable[[], None] | None = None) -> T:
         with stopping_on_interrupt([self]):
