@@ -50,7 +50,7 @@ def named_numbers(settings: Iterable[str]) -> dict[str, float]:
         try:
             numbers[name.strip()] = float(text)
         except ValueError:
-            raise InputError(f"--set takes a name and a number, such as n=20, not '{setting}'.") from None
+            raise InputError(f"Expected a name and a number, such as n=20, not {setting!r}.") from None
     return numbers
 
 

@@ -1,0 +1,1 @@
+"""Cost-effectiveness analysis of the patients of a trial."""
