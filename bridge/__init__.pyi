@@ -1,3 +1,4 @@
+from . import testing as testing
 from .agreement.compare import Comparison as Comparison
 from .agreement.compare import compare as compare
 from .agreement.same_model import ModelComparison as ModelComparison

@@ -1,6 +1,14 @@
 """What all plots share. Nothing here changes matplotlib's global style."""
 
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bridge.arrays import Array
+
+PANEL = (4.6, 3.2)
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, then three further hues.
 _COLOURS = (
@@ -29,6 +37,15 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
         _, ax = pyplot.subplots(figsize=size, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def grid(figure: Figure | None, rows: int, columns: int, each: tuple[float, float] = PANEL, **sharing: Any) -> Array:
+    """Panels on the caller's figure, or on a new one."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=(each[0] * columns, each[1] * rows), layout="constrained")
+    return np.asarray(figure.subplots(rows, columns, squeeze=False, **sharing))
 
 
 def literal(text: str) -> str:

@@ -1,7 +1,10 @@
-"""`compare`: do two runs have the same posterior?"""
+"""`compare`: do two runs have the same posterior, or lead to the same decision?"""
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,36 +17,56 @@ from bridge.errors import InputError
 from bridge.result.columns import split_element
 from bridge.result.result import Names, Result
 
+if TYPE_CHECKING:
+    from bridge.cea.analysis import CEA
+    from bridge.trials.effect import Effect
+
 __all__ = ["Comparison", "compare"]
 
 MOST_CORRELATED = 1000
 
 
 def compare(
-    a: Result,
-    b: Result,
+    a: Result | CEA | Effect,
+    b: Result | CEA | Effect,
     names: Names = None,
     *,
     mapping: Mapping[str, str] | None = None,
     margin: Margin = DEFAULT_MARGINS["mean"],
+    wtp: float | Sequence[float] | None = None,
 ) -> Comparison:
-    """Test whether two runs have the same means, spreads, tails and correlations."""
+    """Test whether two runs have the same means, spreads, tails and correlations.
+
+    Parameters
+    ----------
+    a, b : two Results; two CEAs, for their increments, net benefits and acceptability; or two Effects, for
+        the effect and its clinical probabilities.
+    names : the nodes or elements to compare; by default, all that both have.
+    mapping : for nodes or elements of `a`, what `b` calls them.
+    margin : how far means may differ, in posterior sds; the other margins scale with it. Or a dict with any
+        of "mean", "spread", "tail", "correlation" and "probability".
+    wtp : for CEAs, the thresholds at which to compare the decision; 25,000 by default.
+    """
     margins = read_margins(margin)
-    if not (isinstance(a, Result) and isinstance(b, Result)):
-        raise InputError(f"compare takes two Results, not {type(a).__name__} and {type(b).__name__}.")
-    matched = match(a, b, names, mapping or {})
+    if isinstance(a, Result) and isinstance(b, Result):
+        if wtp is not None:
+            raise InputError("wtp applies to two CEAs. Compare a.cea() with b.cea().")
+        first, second, events = a, b, list[str]()
+    else:
+        from bridge.agreement.decisions import as_results
+
+        first, second, events = as_results(a, b, wtp)
+    matched = match(first, second, names, mapping or {})
     correlated = smallest_nodes(matched.a.names, MOST_CORRELATED)
     cuts = tail_cuts(matched.a, matched.b)
     profiles = profile(matched.a, cuts, correlated), profile(matched.b, cuts, correlated)
     notes = []
     if len(correlated) < len(matched.a.names):
-        notes.append(
-            f"Correlations were tested among the {len(correlated):,} quantities in the smallest nodes."
-        )
-    for label, side in (("a", a), ("b", b)):
+        notes.append(f"Correlations were tested among the {len(correlated):,} quantities in the smallest nodes.")
+    for label, side in (("a", first), ("b", second)):
         if divergent := int(np.sum(side.sample_stats.get("diverging", 0))):
             notes.append(f"{divergent} transitions diverged in {label}.")
-    checks = run_checks(*profiles, margins)
+    checks = run_checks(*profiles, margins, events)
     return Comparison(checks, margins, matched.only_a, matched.only_b, notes, profiles)
 
 

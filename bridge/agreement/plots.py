@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from bridge.plotting import axes, colour, literal
+from bridge.arrays import Array, Floats
+from bridge.plotting import axes, colour, grid, literal
 
 _FEATURES = {
     "mean": ("o", "value|mean|probability"),
@@ -43,3 +45,17 @@ def plot_differences(checks: pd.DataFrame, quantities: Sequence[str], ax: Axes |
     ax.set_xlabel("b less a, in margins, with 99% interval (shaded: agreement)")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
     return ax
+
+
+def plot_ranks(ranks: pd.DataFrame, band: tuple[Floats, Floats, Floats], figure: Figure | None) -> Array:
+    levels, lower, upper = band
+    panels = grid(figure, ranks.shape[1], 2, (4.4, 2.2), sharex="col")
+    for (histogram, curve), (name, values) in zip(panels, ranks.items(), strict=True):
+        axes(histogram).hist(values, np.linspace(0, len(levels) + 1, 11), color=colour(0))
+        histogram.axhline(len(values) / 10, color="black", linewidth=0.8)
+        histogram.set_ylabel(literal(str(name)))
+        axes(curve).fill_between(levels, lower - levels, upper - levels, color="0.9", step="mid")
+        curve.step(levels, np.bincount(values, minlength=len(levels) + 1).cumsum()[:-1] / len(values) - levels, where="mid", color=colour(0))
+    panels[-1, 0].set_xlabel("rank of the true value")
+    panels[-1, 1].set_xlabel("ECDF less uniform, with its 95% band")
+    return panels

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from bridge.cea.analysis import CEA
 from bridge.files import PathLike
+from bridge.plotting import PANEL
 from bridge.report.cea import add_analysis
 from bridge.report.page import Page
 from bridge.result.printing import rounded_diagnostics
@@ -24,7 +25,7 @@ def write_report(
     cea, arms = models.averaged(analyse) if models else analyse(fit), len(fit.specification.patients.arms)
 
     def panels(draw: Callable[..., object], rows: int, caption: str) -> None:
-        draw(figure=(figure := Figure(figsize=plots.panel_size(rows, 2), layout="constrained")))
+        draw(figure=(figure := Figure(figsize=(2 * PANEL[0], rows * PANEL[1]), layout="constrained")))
         page.figure(figure, caption)
 
     for name, note in ((name, note) for name, one in fits.items() for note in one.notes):

@@ -54,6 +54,13 @@ class Group:
         eta = self.eta("c") + self.by_arm("slope") * (effect - scales["e_mean"]) / scales["e_sd"]
         return eta, self.by_arm(f"{self.specification.of_cost.dispersion}_c")
 
+    def cost_distribution(self, effect: Any) -> tuple[Floats, Floats]:
+        """The parameters, with a gamma's shape following its mean. The mean alone does not need that."""
+        eta, dispersion = self.cost_parameters(effect)
+        if "shape_power" in self.draws:
+            dispersion = dispersion * np.exp(self.draws["shape_power"] * (eta - self.by_arm("a_c")))
+        return eta, dispersion
+
     def chance_of_top(self) -> Any:
         return expit(self.eta("top")) if self.specification.has_top else 0.0
 

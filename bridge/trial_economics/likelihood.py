@@ -25,7 +25,7 @@ def _of_cost(group: Group, rows: Integers, effect: Any, is_top: Any) -> Floats:
     spec = group.specification
     cost, is_zero, chance = spec.patients.cost[rows], spec.is_zero[rows], group.chance_of_zero(is_top)
     with np.errstate(all="ignore"):
-        spread = _log(1 - chance) + spec.of_cost.log_density(cost, *group.cost_parameters(effect))
+        spread = _log(1 - chance) + spec.of_cost.log_density(cost, *group.cost_distribution(effect))
     return np.where(np.isnan(cost), 0, np.where(is_zero, _log(chance), np.nan_to_num(spread, nan=-np.inf, neginf=-np.inf)))
 
 
@@ -106,5 +106,5 @@ def simulated(specification: Specification, draws: Draws, rng: np.random.Generat
     is_top, (offset, factor) = rng.random(shape) < group.chance_of_top(), specification.line
     rest = 0 if specification.of_effect is None else offset + factor * specification.of_effect.draw(rng, *group.effect_parameters())
     effect, is_missing = np.where(is_top, specification.top, rest), np.isnan(patients.effect)
-    cost = specification.of_cost.draw(rng, *group.cost_parameters(np.where(is_missing, effect, patients.effect)))
+    cost = specification.of_cost.draw(rng, *group.cost_distribution(np.where(is_missing, effect, patients.effect)))
     return effect, np.where(rng.random(shape) < group.chance_of_zero(np.where(is_missing, is_top, specification.is_top)), 0, cost)

@@ -109,8 +109,15 @@ class ModelText:
             prior, start = "dt(0, pow(2.5, -2), 3) T(0, )", 1.0
         self._parameter(name, self.specification.patients.arms, prior, start, 0.2 * start)
         left = f"{family.link}(mean_{part}[i])" if "{mean}" in family.jags else f"eta_{part}[i]"
-        distribution = family.jags.format(eta=f"eta_{part}[i]", mean=f"mean_{part}[i]", d=f"{name}[arm[i]]")
-        return [f"{left} <- {predictor}", f"{node}[i] ~ {distribution}"]
+        statements, dispersion = [f"{left} <- {predictor}"], f"{name}[arm[i]]"
+        if name == "shape_c":
+            # 0 keeps the coefficient of variation the same for all patients, and 2 the standard deviation.
+            self._parameter("shape_power", None, "dnorm(0, 1)", 0.0, 0.1)
+            statements[0] = f"eta_c[i] <- {predictor}"
+            statements += [f"{left} <- eta_c[i]", f"own_shape[i] <- {dispersion} * exp(shape_power * (eta_c[i] - a_c[arm[i]]))"]
+            dispersion = "own_shape[i]"
+        distribution = family.jags.format(eta=f"eta_{part}[i]", mean=f"mean_{part}[i]", d=dispersion)
+        return [*statements, f"{node}[i] ~ {distribution}"]
 
     def _covariate(self, name: str, covariate: Covariate) -> None:
         self.data[name] = covariate.values

@@ -1,7 +1,6 @@
 """Plots of a trial's outcomes, of what is missing, and of how much that matters."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,26 +8,14 @@ from matplotlib.figure import Figure
 
 from bridge.arrays import Array, Floats
 from bridge.cea.analysis import CEA
-from bridge.plotting import axes, colour, literal
+from bridge.plotting import axes, colour, grid, literal
 from bridge.result.predictive_plots import pp_check
 from bridge.trial_economics.departures import TippingPoint
 from bridge.trial_economics.patients import Patients
 
 
-def _panels(figure: Figure | None, rows: int, columns: int, **sharing: Any) -> Array:
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(figsize=panel_size(rows, columns), layout="constrained")
-    return np.asarray(figure.subplots(rows, columns, squeeze=False, **sharing))
-
-
-def panel_size(rows: int, columns: int) -> tuple[float, float]:
-    return 4.6 * columns, 3.2 * rows
-
-
 def histograms(patients: Patients, figure: Figure | None) -> Array:
-    panels = _panels(figure, len(patients.arms), 2, sharex="col")
+    panels = grid(figure, len(patients.arms), 2, sharex="col")
     for column, (role, values) in enumerate((("effect", patients.effect), ("cost", patients.cost))):
         is_seen = ~np.isnan(values)
         for position, arm in enumerate(patients.arms):
@@ -39,7 +26,7 @@ def histograms(patients: Patients, figure: Figure | None) -> Array:
 
 
 def predictive_checks(patients: Patients, simulated: tuple[Floats, Floats], kind: str, figure: Figure | None) -> Array:
-    panels = _panels(figure, len(patients.arms), 2)
+    panels = grid(figure, len(patients.arms), 2)
     for column, (role, values) in enumerate((("effect", patients.effect), ("cost", patients.cost))):
         for position, arm in enumerate(patients.arms):
             rows = ~np.isnan(values) & (patients.arm == position)
@@ -72,7 +59,7 @@ def tipping_point(found: TippingPoint, ax: Axes | None) -> Axes:
 
 
 def side_by_side(analyses: Mapping[str, CEA], wtp: float | None, figure: Figure | None) -> Array:
-    panels = _panels(figure, len(analyses), 2, sharex="col", sharey="col")
+    panels = grid(figure, len(analyses), 2, sharex="col", sharey="col")
     limits = []
     for (plane, curve), (name, cea) in zip(panels, analyses.items(), strict=True):
         cea.plot_plane(wtp, ax=plane).set_title(literal(name))

@@ -78,8 +78,8 @@ class Grid:
 class Sample:
     """Draws. Probabilities are shares of them, as in brms's `hypothesis`."""
 
-    def __init__(self, draws: Floats) -> None:
-        self.x = np.sort(draws)
+    def __init__(self, draws: Floats, chains: int = 1) -> None:
+        self.x, self.by_chain = np.sort(draws), draws.reshape(chains, -1)
         self.weights = np.full(len(draws), 1 / len(draws))
         self.mean, self.sd = float(draws.mean()), float(draws.std(ddof=1))
 

@@ -317,7 +317,7 @@ def from_result(
     if not np.isfinite(draws).all() or draws.min() == draws.max():
         raise InputError(f"The draws of '{name}' must be finite, and must vary.")
     asked = Question.checked(measure).revised(**question)
-    posterior = Sample(_on_analysis_scale(draws, name, asked.measure.code, scale))
+    posterior = Sample(_on_analysis_scale(draws, name, asked.measure.code, scale), result.n_chains)
     origin = f"the posterior of {name} ({len(draws):,} draws)"
     if prior is None:
         return Effect(name, posterior, asked, origin)
