@@ -28,7 +28,9 @@ SHAPES = {
     "normal": lambda scores: scores,
     "skewed": _tabulated(stats.gamma(2)),
     "heavy-tailed": _tabulated(stats.t(3)),
-    "discrete": lambda scores: np.searchsorted(special.ndtri(stats.poisson.cdf(np.arange(25), 3)), scores) / 3**0.5,
+    "discrete": lambda scores: (
+        np.searchsorted(special.ndtri(stats.poisson.cdf(np.arange(25), 3)), scores) / 3**0.5
+    ),
 }
 
 
@@ -47,7 +49,9 @@ def shares(case):
     """Of each verdict, among the replicates."""
     replicates, *setting = case
     rng = np.random.default_rng(zlib.crc32(repr(setting).encode()))
-    verdicts = Counter(br.compare(run(rng, *setting[:4]), run(rng, *setting)).verdict for _ in range(replicates))
+    verdicts = Counter(
+        br.compare(run(rng, *setting[:4]), run(rng, *setting)).verdict for _ in range(replicates)
+    )
     return {verdict: verdicts[verdict] / replicates for verdict in ("agree", "differ")}
 
 
@@ -55,8 +59,15 @@ def table(headings, rows):
     """A row is its labels, then (case, verdict) for each figure."""
     cases = list(dict.fromkeys(cell[0] for row in rows for cell in row if isinstance(cell, tuple)))
     found = dict(zip(cases, br.batch(shares, cases), strict=True))
-    lines = [[f"{found[cell[0]][cell[1]]:.1%}" if isinstance(cell, tuple) else cell for cell in row] for row in rows]
-    print("\n".join(f"| {' | '.join(line)} |" for line in [headings, ["---"] * len(headings), *lines]), end="\n\n", flush=True)
+    lines = [
+        [f"{found[cell[0]][cell[1]]:.1%}" if isinstance(cell, tuple) else cell for cell in row]
+        for row in rows
+    ]
+    print(
+        "\n".join(f"| {' | '.join(line)} |" for line in [headings, ["---"] * len(headings), *lines]),
+        end="\n\n",
+        flush=True,
+    )
     return found
 
 
@@ -66,18 +77,50 @@ def main(replicates):
         figures = [(same, "differ"), (same, "agree"), ((*same, 0.2), "differ"), ((*same, 0.0, 1.2), "differ")]
         return [shape, f"{correlation}", f"{size}", f"{ess:,}", *figures]
 
-    headings = ["shape", "autocorrelation", "quantities", "ESS", "equal: differ", "equal: agree", "0.2 sd shift: differ", "sd × 1.2: differ"]
+    headings = [
+        "shape",
+        "autocorrelation",
+        "quantities",
+        "ESS",
+        "equal: differ",
+        "equal: agree",
+        "0.2 sd shift: differ",
+        "sd x 1.2: differ",
+    ]
     rows = [row("normal", correlation, size, 4000) for correlation in (0, 0.7) for size in (1, 5, 20)]
-    rows += [row(shape, correlation, 5, ess) for shape in list(SHAPES)[1:] for correlation, ess in ((0, 4000), (0, 8000), (0, 16000), (0.7, 8000))]
+    rows += [
+        row(shape, correlation, 5, ess)
+        for shape in list(SHAPES)[1:]
+        for correlation, ess in ((0, 4000), (0, 8000), (0, 16000), (0.7, 8000))
+    ]
     table(headings, rows)
 
     settings = ((1, 200, 4), (20, 200, 2), (20, 1000, 2), (1000, 400, 0.25))
-    headings = ["equal: differ", "autocorrelation", *(f"{size:,} at ESS {ess:,}" for size, ess, _ in settings)]
-    table(headings, [[shape, f"{c}", *(((round(n * replicates), shape, c, size, ess), "differ") for size, ess, n in settings)] for shape in SHAPES for c in (0, 0.7)])
+    headings = [
+        "equal: differ",
+        "autocorrelation",
+        *(f"{size:,} at ESS {ess:,}" for size, ess, _ in settings),
+    ]
+    table(
+        headings,
+        [
+            [
+                shape,
+                f"{c}",
+                *(((round(n * replicates), shape, c, size, ess), "differ") for size, ess, n in settings),
+            ]
+            for shape in SHAPES
+            for c in (0, 0.7)
+        ],
+    )
 
     # Just beyond the margins, where a false "agree" is likeliest.
-    changes, sizes = {"0.151 sd shift": (0.151,), "sd × 1.152": (0.0, 1.152)}, (400, 2000, 4000, 20000)
-    rows = [[shape, name, *(((2 * replicates, shape, 0.5, 1, ess, *change), "agree") for ess in sizes)] for shape in SHAPES for name, change in changes.items()]
+    changes, sizes = {"0.151 sd shift": (0.151,), "sd x 1.152": (0.0, 1.152)}, (400, 2000, 4000, 20000)
+    rows = [
+        [shape, name, *(((2 * replicates, shape, 0.5, 1, ess, *change), "agree") for ess in sizes)]
+        for shape in SHAPES
+        for name, change in changes.items()
+    ]
     table(["beyond the margin: agree", "change", *(f"ESS {ess:,}" for ess in sizes)], rows)
 
 

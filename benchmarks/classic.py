@@ -32,7 +32,9 @@ class Example(NamedTuple):
 
 def examples(folder):
     for model in sorted(folder.glob("*/*/*.bug")):
-        scripts = [text for path in sorted(model.parent.glob("*.cmd")) if model.name in (text := path.read_text())]
+        scripts = [
+            text for path in sorted(model.parent.glob("*.cmd")) if model.name in (text := path.read_text())
+        ]
         script = scripts[0] if scripts else ""
         monitors = re.findall(r"^monitor (?:set )?([\w.]+)", script, re.MULTILINE)
         monitors = [name for name in dict.fromkeys(monitors) if name not in ("deviance", "pD")]
@@ -67,7 +69,9 @@ def timed_fit(example, **options):
 def outcome(example):
     modules = ["glm", "mix"] if "normmix" in example.model.read_text() else ["glm"]
     try:
-        on_jags, jags_speed = timed_fit(example, n_iter=JAGS_ITERATIONS, n_chains=2, n_thin=1, jags_module=modules)
+        on_jags, jags_speed = timed_fit(
+            example, n_iter=JAGS_ITERATIONS, n_chains=2, n_thin=1, jags_module=modules
+        )
     except br.BridgeError as error:
         return ["JAGS does not run it", "", "", "", "", _first_line(error)]
     try:
@@ -77,8 +81,14 @@ def outcome(example):
     except br.BridgeError as error:
         return ["failed", "", "", f"{jags_speed:,.0f}", "", _first_line(error)]
     model, posterior = br.same_model(on_jags, on_stan), br.compare(on_jags, on_stan)
-    remarks = [model.reason] * (model.verdict != "agree") + [posterior.headline()] * (posterior.verdict == "differ")
-    remarks += [f"{name}: {fit.problems()[0].split('.')[0][:60]}" for name, fit in (("JAGS", on_jags), ("Stan", on_stan)) if fit.problems()]
+    remarks = [model.reason] * (model.verdict != "agree") + [posterior.headline()] * (
+        posterior.verdict == "differ"
+    )
+    remarks += [
+        f"{name}: {fit.problems()[0].split('.')[0][:60]}"
+        for name, fit in (("JAGS", on_jags), ("Stan", on_stan))
+        if fit.problems()
+    ]
     speeds = [f"{speed:,.0f}" if speed >= 10 else f"{speed:.2g}" for speed in (jags_speed, stan_speed)]
     return ["translated", model.verdict, posterior.verdict, *speeds, "; ".join(remarks)]
 

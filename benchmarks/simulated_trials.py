@@ -17,7 +17,9 @@ class Scenario:
 
     def outcomes(self, rng, arm, baseline, cluster):
         size = len(arm)
-        of_effect, of_cost = rng.normal(0, [[0.25], [0.2]], (2, cluster.max() + 1))[:, cluster] * bool(self.clusters)
+        of_effect, of_cost = rng.normal(0, [[0.25], [0.2]], (2, cluster.max() + 1))[:, cluster] * bool(
+            self.clusters
+        )
         lift = 0.4 * arm + 0.5 * baseline + of_effect
         effect = {
             "normal": lambda: rng.normal(0.3 + 0.1 * lift, 0.1),
@@ -40,20 +42,40 @@ class Scenario:
         arm, baseline = np.arange(size) % 2, rng.normal(size=size)
         cluster = np.arange(size) % (self.clusters or 1)  # an even number randomises whole clusters
         effect, cost = self.outcomes(rng, arm, baseline, cluster)
-        frame = pd.DataFrame({"arm": np.array(["control", "new"])[arm], "baseline": baseline, "site": cluster, "qaly": effect, "cost": cost})
+        frame = pd.DataFrame(
+            {
+                "arm": np.array(["control", "new"])[arm],
+                "baseline": baseline,
+                "site": cluster,
+                "qaly": effect,
+                "cost": cost,
+            }
+        )
         if self.missing:
             has_baseline = rng.random(size) > 0.1
             chance = expit(-1.1 + 0.3 * arm - 0.7 * np.where(has_baseline, baseline, 0))
-            frame = frame.assign(baseline=frame["baseline"].where(has_baseline), **{name: frame[name].where(rng.random(size) > chance) for name in ("qaly", "cost")})
+            frame = frame.assign(
+                baseline=frame["baseline"].where(has_baseline),
+                **{name: frame[name].where(rng.random(size) > chance) for name in ("qaly", "cost")},
+            )
         return frame
 
     def true_increments(self, size=4_000_000):
         """Of effect and cost, over the population and all its clusters."""
         baseline, everyone = np.random.default_rng(0).normal(size=size), np.arange(size)
-        means = [np.mean(self.outcomes(np.random.default_rng(1), np.full(size, arm), baseline, everyone), axis=1) for arm in (0, 1)]
+        means = [
+            np.mean(self.outcomes(np.random.default_rng(1), np.full(size, arm), baseline, everyone), axis=1)
+            for arm in (0, 1)
+        ]
         return means[1] - means[0]
 
     @property
     def arguments(self):
         families = {"effect_family": self.effect_family, "cost_family": self.cost_family}
-        return {"effect": "qaly", "cost": "cost", "arm": "arm", "covariates": "baseline", "cluster": "site" if self.clusters else None} | families
+        return {
+            "effect": "qaly",
+            "cost": "cost",
+            "arm": "arm",
+            "covariates": "baseline",
+            "cluster": "site" if self.clusters else None,
+        } | families

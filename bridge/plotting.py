@@ -39,7 +39,9 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     return ax
 
 
-def grid(figure: Figure | None, rows: int, columns: int, each: tuple[float, float] = PANEL, **sharing: Any) -> Array:
+def grid(
+    figure: Figure | None, rows: int, columns: int, each: tuple[float, float] = PANEL, **sharing: Any
+) -> Array:
     """Panels on the caller's figure, or on a new one."""
     if figure is None:
         from matplotlib import pyplot

@@ -48,7 +48,9 @@ class PosteriorSnapshot:
         if self.is_updating:
             write_snapshot(columns, path)
         elif not path.exists():
-            raise AssertionError(f"There is no snapshot {path}. Run pytest --update-posteriors, and commit it.")
+            raise AssertionError(
+                f"There is no snapshot {path}. Run pytest --update-posteriors, and commit it."
+            )
         try:
             comparison = compare_with_snapshot(columns, path, margin)
         except InputError as error:

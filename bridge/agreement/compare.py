@@ -62,7 +62,9 @@ def compare(
     profiles = profile(matched.a, cuts, correlated), profile(matched.b, cuts, correlated)
     notes = []
     if len(correlated) < len(matched.a.names):
-        notes.append(f"Correlations were tested among the {len(correlated):,} quantities in the smallest nodes.")
+        notes.append(
+            f"Correlations were tested among the {len(correlated):,} quantities in the smallest nodes."
+        )
     for label, side in (("a", first), ("b", second)):
         if divergent := int(np.sum(side.sample_stats.get("diverging", 0))):
             notes.append(f"{divergent} transitions diverged in {label}.")

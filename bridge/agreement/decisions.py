@@ -12,7 +12,7 @@ from bridge.errors import InputError
 from bridge.result.result import Result
 from bridge.trials.distributions import Sample
 from bridge.trials.effect import Effect
-from bridge.trials.sensitivity import claim_region
+from bridge.trials.sensitivity import CLAIMS, claim_region
 
 _EXACT_DRAWS = 400_000  # so many that an integrated posterior adds no error to speak of
 _MOST_MIXED = 1_000_000
@@ -48,13 +48,13 @@ def _by_chain(draws: Draws) -> Integers:
 
 
 def _of_cea(asked: CEA, draws: Draws, order: Sequence[int], thresholds: list[float]) -> _Quantities:
-    rows, values, events = _by_chain(draws), {}, {}
+    rows, values, events = _by_chain(draws), dict[str, Floats](), {}
     for name, comparator in zip(asked.comparisons, asked.comparator_positions, strict=True):
         effect, cost = (part[rows] for part in draws.increments(order[asked.ref_position], order[comparator]))
         values |= {f"effect, {name}": effect, f"cost, {name}": cost}
         for k in thresholds:
             values[f"net benefit at {k:g}, {name}"] = k * effect - cost
-            events[f"cost-effective at {k:g}, {name}"] = 1.0 * (k * effect > cost)
+            events[f"cost-effective at {k:g}, {name}"] = (k * effect > cost).astype(float)
     return values, events
 
 
@@ -65,10 +65,10 @@ def _of_effect(asked: Effect, effect: Effect) -> _Quantities:
         levels = (np.random.default_rng(0).permutation(_EXACT_DRAWS) + 0.5) / _EXACT_DRAWS
         draws = effect.distribution.quantile(levels)[None]
     events = {}
-    for claim in ("benefit", "important benefit", "equivalence", "important harm"):
+    for claim in CLAIMS:
         try:
-            least, most = claim_region(asked.question, claim)
+            limit, side = claim_region(asked.question, claim)
         except InputError:  # the question does not say what is better, or what is important
             continue
-        events[claim] = 1.0 * ((draws > least) & (draws < most))
+        events[claim] = (side * (draws - limit) > 0).astype(float)
     return {"effect": draws}, events

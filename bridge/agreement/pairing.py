@@ -40,7 +40,7 @@ class Layout:
         point, start = {}, 0
         for node, cells in self.free.items():
             point[node] = np.full(cells.shape, np.nan)
-            point[node].T[cells.T] = vector[start : (start := start + cells.sum())]
+            point[node].T[cells.T] = vector[start : (start := start + int(cells.sum()))]
         return point
 
     def coordinates(self, name: str) -> Integers:
@@ -51,7 +51,9 @@ class Layout:
         places = self.point(np.arange(len(self.nodes), dtype=float))[node]
         position = tuple(int(index) - 1 for index in indices)
         shape = places.shape or (1,)
-        if indices and (len(position) != len(shape) or not all(0 <= i < n for i, n in zip(position, shape, strict=True))):
+        if indices and (
+            len(position) != len(shape) or not all(0 <= i < n for i, n in zip(position, shape, strict=True))
+        ):
             return np.empty(0, np.int64)
         chosen = np.ravel(places.reshape(shape)[position].T)
         return np.asarray(chosen[~np.isnan(chosen)], np.int64)
@@ -70,7 +72,9 @@ def paired(a: Layout, b: Layout, mapping: NameMapping) -> Integers:
     def pair(name: str, others: Sequence[str]) -> None:
         first, second = a.coordinates(name), np.concatenate([b.coordinates(other) for other in others])
         if len(first) and len(second) and len(first) != len(second):
-            raise Unpaired(f"{name} has {len(first)} free elements in a, and {listing(others)} {len(second)} in b.")
+            raise Unpaired(
+                f"{name} has {len(first)} free elements in a, and {listing(others)} {len(second)} in b."
+            )
         if len(first) == len(second):
             order[second] = first
 
@@ -83,6 +87,8 @@ def paired(a: Layout, b: Layout, mapping: NameMapping) -> Integers:
     only_a = dict.fromkeys(np.delete(nodes_a, order[order >= 0]).tolist())
     only_b = dict.fromkeys(nodes_b[order < 0].tolist())
     if only_a or only_b or len(nodes_a) != len(nodes_b):
-        sides = [f"only {side} has {listing(names)}" for side, names in (("a", only_a), ("b", only_b)) if names]
+        sides = [
+            f"only {side} has {listing(names)}" for side, names in (("a", only_a), ("b", only_b)) if names
+        ]
         raise Unpaired(f"The free parameters do not pair up: {'; '.join(sides) or 'one is mapped twice'}.")
     return order

@@ -51,11 +51,16 @@ def plot_ranks(ranks: pd.DataFrame, band: tuple[Floats, Floats, Floats], figure:
     levels, lower, upper = band
     panels = grid(figure, ranks.shape[1], 2, (4.4, 2.2), sharex="col")
     for (histogram, curve), (name, values) in zip(panels, ranks.items(), strict=True):
-        axes(histogram).hist(values, np.linspace(0, len(levels) + 1, 11), color=colour(0))
+        axes(histogram).hist(values, np.linspace(0, len(levels) + 1, 11).tolist(), color=colour(0))
         histogram.axhline(len(values) / 10, color="black", linewidth=0.8)
         histogram.set_ylabel(literal(str(name)))
         axes(curve).fill_between(levels, lower - levels, upper - levels, color="0.9", step="mid")
-        curve.step(levels, np.bincount(values, minlength=len(levels) + 1).cumsum()[:-1] / len(values) - levels, where="mid", color=colour(0))
+        curve.step(
+            levels,
+            np.bincount(values, minlength=len(levels) + 1).cumsum()[:-1] / len(values) - levels,
+            where="mid",
+            color=colour(0),
+        )
     panels[-1, 0].set_xlabel("rank of the true value")
     panels[-1, 1].set_xlabel("ECDF less uniform, with its 95% band")
     return panels

@@ -62,14 +62,24 @@ class Prober:
 
     def at(self, vector: Floats, kind: str) -> Probe:
         first, second = self.layouts
-        return Probe(kind, vector, self.a.evaluate(first.point(vector)), self.b.evaluate(second.point(vector[self.order])))
+        return Probe(
+            kind,
+            vector,
+            self.a.evaluate(first.point(vector)),
+            self.b.evaluate(second.point(vector[self.order])),
+        )
 
     def posterior(self, count: int, seed: int) -> list[Probe]:
         """At points from both sides, less those that their own side cannot evaluate."""
         first, second = self.layouts
         of_a = [self.at(first.vector(point), "posterior") for point in self.a.points(count, seed)]
-        of_b = [self.at(second.vector(point)[np.argsort(self.order)], "posterior") for point in self.b.points(count, seed + 1)]
-        return [p for p in of_a if np.isfinite(p.a.log_density)] + [p for p in of_b if np.isfinite(p.b.log_density)]
+        of_b = [
+            self.at(second.vector(point)[np.argsort(self.order)], "posterior")
+            for point in self.b.points(count, seed + 1)
+        ]
+        return [p for p in of_a if np.isfinite(p.a.log_density)] + [
+            p for p in of_b if np.isfinite(p.b.log_density)
+        ]
 
     def wider(self, probes: list[Probe]) -> Iterator[tuple[Probe, Probe]]:
         """Each point moved away from their centre, which keeps sums and symmetries; and where it came from."""
@@ -81,7 +91,11 @@ class Prober:
                 moved = self.at(probe.vector + (factor - 1) * step, "wider")
                 if not (moved.is_finite or moved.is_one_sided):
                     continue
-                if not moved.departs_from(probe) or moved.drop(probe) <= _DEEPEST_DROP or _breaks_one_bound(moved):
+                if (
+                    not moved.departs_from(probe)
+                    or moved.drop(probe) <= _DEEPEST_DROP
+                    or _breaks_one_bound(moved)
+                ):
                     yield moved, probe
                     break
 
@@ -101,7 +115,9 @@ class Prober:
     def involved(self, base: Probe, other: Probe) -> list[str]:
         """The nodes whose move alone, from one point towards the other, parts the densities."""
         nodes = list(self.layouts[0].free)[:_MOST_NODES]
-        moved = (self.at(np.where(self.nodes == node, other.vector, base.vector), other.kind) for node in nodes)
+        moved = (
+            self.at(np.where(self.nodes == node, other.vector, base.vector), other.kind) for node in nodes
+        )
         return [node for node, probe in zip(nodes, moved, strict=True) if probe.departs_from(base)]
 
     def shared_nodes(self, probe: Probe) -> dict[str, bool]:
@@ -127,5 +143,7 @@ def _breaks_one_bound(probe: Probe) -> bool:
 def _is_constrained(values: Floats) -> bool:
     """Shares that sum to 1, or a symmetric matrix. JAGS does not check these, where Stan does."""
     sums = (np.nansum(values, axis=axis) for axis in range(values.ndim))
-    is_symmetric = values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1 and np.allclose(values, values.mT)
+    is_symmetric = (
+        values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1 and np.allclose(values, values.mT)
+    )
     return is_symmetric or (values.size > 1 and any(np.isclose(total, 1).any() for total in sums))

@@ -67,7 +67,9 @@ def same_model(
     try:
         return _judge(_prober(a.density(), b.density(), mapping or {}), count, seed)
     except Unpaired as error:
-        advice = 'Pair them with mapping={"name in a": "name in b"}; if they are other quantities, use compare.'
+        advice = (
+            'Pair them with mapping={"name in a": "name in b"}; if they are other quantities, use compare.'
+        )
         return ModelComparison("inconclusive", f"{error} {advice}")
     except BridgeError as error:
         return ModelComparison("inconclusive", f"A side cannot be evaluated. {error}")
@@ -96,7 +98,9 @@ def _judge(prober: Prober, count: int, seed: int) -> ModelComparison:
         reason = "Each side finds the other's draws impossible, so their bounds or their data differ."
         return ModelComparison("differ", reason, table=_table(probes))
     if len(finite) < _FEWEST_POINTS and not departures:
-        return ModelComparison("inconclusive", "Too few of the draws have a finite density.", table=_table(probes))
+        return ModelComparison(
+            "inconclusive", "Too few of the draws have a finite density.", table=_table(probes)
+        )
     findings, parameters = [], []
     if not departures:
         widened = list(prober.wider(finite))
@@ -116,7 +120,9 @@ def _judge(prober: Prober, count: int, seed: int) -> ModelComparison:
             probes.append(probe)
     shared = [prober.shared_nodes(probe) for probe in finite]
     # Far from the posterior a node can overflow or saturate, so only nearby wider points count.
-    shared += [prober.shared_nodes(p) for p in probes if p.kind == "wider" and p.is_finite and p.drop(finite[0]) < 25]
+    shared += [
+        prober.shared_nodes(p) for p in probes if p.kind == "wider" and p.is_finite and p.drop(finite[0]) < 25
+    ]
     compared = list(dict.fromkeys(node for found in shared for node in found))
     unequal = [node for node in compared if any(found.get(node) for found in shared)]
     if unequal:
@@ -130,6 +136,8 @@ def _judge(prober: Prober, count: int, seed: int) -> ModelComparison:
 
 
 def _table(probes: list[Probe]) -> pd.DataFrame:
-    table = pd.DataFrame([(p.kind, p.a.log_density, p.b.log_density) for p in probes], columns=["point", "a", "b"])
+    table = pd.DataFrame(
+        [(p.kind, p.a.log_density, p.b.log_density) for p in probes], columns=["point", "a", "b"]
+    )
     with np.errstate(invalid="ignore"):
         return table.assign(difference=table["a"] - table["b"])

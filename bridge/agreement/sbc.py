@@ -68,13 +68,17 @@ class Calibration(Judged):
 
     @cached_property
     def _null(self) -> Floats:
-        uniform = np.random.default_rng(0).multinomial(len(self.ranks), np.full(DRAWS + 1, 1 / (DRAWS + 1)), _NULL_REPLICATES)
+        uniform = np.random.default_rng(0).multinomial(
+            len(self.ranks), np.full(DRAWS + 1, 1 / (DRAWS + 1)), _NULL_REPLICATES
+        )
         return np.sort(_extremes(uniform))
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """Each quantity's mean rank (49.5 is ideal), its p-value over the whole ECDF, and its contraction."""
-        extremes = _extremes(np.array([np.bincount(ranks, minlength=DRAWS + 1) for _, ranks in self.ranks.items()]))
+        extremes = _extremes(
+            np.array([np.bincount(ranks, minlength=DRAWS + 1) for _, ranks in self.ranks.items()])
+        )
         simulated = np.searchsorted(self._null, extremes, side="right") / _NULL_REPLICATES
         # Beyond the simulation's reach, Bonferroni's bound over the ECDF's points is the sharper.
         p = np.minimum(simulated + 1 / _NULL_REPLICATES, np.minimum(2 * DRAWS * extremes, 1))
@@ -88,15 +92,25 @@ class Calibration(Judged):
     def verdict(self) -> Verdict:
         if len(self.failures) > _MOST_FAILED * (len(self.ranks) + len(self.failures)):
             return "inconclusive"
-        return "differ" if self.miscalibrated else "agree" if len(self.ranks) + len(self.failures) >= _FEWEST_SIMULATIONS else "inconclusive"
+        return (
+            "differ"
+            if self.miscalibrated
+            else "agree"
+            if len(self.ranks) + len(self.failures) >= _FEWEST_SIMULATIONS
+            else "inconclusive"
+        )
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
 
-    def band(self) -> tuple[Floats, Floats, Floats]:
+    def band(self) -> tuple[Floats, Any, Any]:
         """The levels of the ECDF, and the limits within which 95% of uniform ones wholly stay."""
         tail, count = np.quantile(self._null, 0.05), len(self.ranks)
-        return _LEVELS, stats.binom.ppf(tail, count, _LEVELS) / count, stats.binom.isf(tail, count, _LEVELS) / count
+        return (
+            _LEVELS,
+            stats.binom.ppf(tail, count, _LEVELS) / count,
+            stats.binom.isf(tail, count, _LEVELS) / count,
+        )
 
     def plot(self, names: Iterable[str] | None = None, *, figure: Figure | None = None) -> Array:
         """A rank histogram and an ECDF difference for each quantity; by default, the six least uniform."""
@@ -105,9 +119,17 @@ class Calibration(Judged):
         return plot_ranks(self.ranks[list(names or self.table["p"].nsmallest(6).index)], self.band(), figure)
 
     def display(self) -> Display:
-        finding = f"the ranks of {listing(self.miscalibrated)} are not uniform" if self.miscalibrated else "no rank departs from uniform"
+        finding = (
+            f"the ranks of {listing(self.miscalibrated)} are not uniform"
+            if self.miscalibrated
+            else "no rank departs from uniform"
+        )
         lines = [f"{self.verdict}: in {len(self.ranks):,} simulations, {finding}."]
-        lines += [f"{len(self.failures)} more fits failed, the first with: {self.failures[0]}"] if self.failures else []
+        lines += (
+            [f"{len(self.failures)} more fits failed, the first with: {self.failures[0]}"]
+            if self.failures
+            else []
+        )
         return Display(["\n".join(lines), self.table.sort_values("p").head(20)])
 
 
@@ -140,26 +162,52 @@ def sbc(
     source, seed = read_model(model_file), chosen_seed(seed)
     generator = source if simulate_with is None else read_model(simulate_with)
     values = model_data(data, variable_names(source) | variable_names(generator))[0]
-    stochastic = [statement.target.name for statement in parse_model(source).statements if statement.is_stochastic]
-    simulated = list(dict.fromkeys(n for n in stochastic if n in values) if outcomes is None else [outcomes] if isinstance(outcomes, str) else outcomes)
+    stochastic = [
+        statement.target.name for statement in parse_model(source).statements if statement.is_stochastic
+    ]
+    simulated = list(
+        dict.fromkeys(n for n in stochastic if n in values)
+        if outcomes is None
+        else [outcomes]
+        if isinstance(outcomes, str)
+        else outcomes
+    )
     for name in (name for name in simulated if name not in stochastic):
         raise InputError(f"'{name}' is not a stochastic node of the model.{suggestion(name, stochastic)}")
     if not simulated:
         raise InputError("No stochastic node is in the data. Name those to simulate in outcomes.")
-    checked, count = [parameters] if isinstance(parameters, str) else list(parameters), whole_number("n_sims", n_sims, minimum=10)
+    checked, count = (
+        [parameters] if isinstance(parameters, str) else list(parameters),
+        whole_number("n_sims", n_sims, minimum=10),
+    )
     blank = values | {name: np.full(np.shape(values[name]), np.nan) for name in simulated if name in values}
     engine = "jags" if sampling.get("engine", "jags") in ("jags", "r") else "stan"
     with warnings.catch_warnings(action="ignore", category=BridgeWarning):
         # Thinned, for any nodes that stay observed make this a Markov chain.
         lengths: dict[str, Any] = {"n_chains": 1, "n_iter": 40 * count, "n_burnin": 20 * count, "n_thin": 20}
-        prior = jags(blank, None, [*checked, *simulated], generator, engine=engine, seed=seed, DIC=False, **lengths)
-    truths, seeds = prior.columns(checked), np.random.default_rng(seed).integers(2**31 - 1, size=count).tolist()
+        prior = jags(
+            blank, None, [*checked, *simulated], generator, engine=engine, seed=seed, DIC=False, **lengths
+        )
+    truths, seeds = (
+        prior.columns(checked),
+        np.random.default_rng(seed).integers(2**31 - 1, size=count).tolist(),
+    )
     tasks = [
-        (seeds[i], {name: np.where(np.isnan(values.get(name, 0)), np.nan, prior[name][i]) for name in simulated}, [view[0, i] for view in truths.views])
+        (
+            seeds[i],
+            {name: np.where(np.isnan(values.get(name, 0)), np.nan, prior[name][i]) for name in simulated},
+            [view[0, i] for view in truths.views],
+        )
         for i in range(count)
     ]
     call = {"parameters_to_save": checked, "model_file": source, "DIC": False, "progress": False} | sampling
-    options: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": cache, "progress": progress, "label": "Calibrating"}
+    options: dict[str, Any] = {
+        "workers": workers,
+        "scheduler": scheduler,
+        "cache": cache,
+        "progress": progress,
+        "label": "Calibrating",
+    }
     results = batch(partial(_ranks, call, values, truths.names), tasks, errors="return", **options)
     finished = [result for result in results if not isinstance(result, Exception)]
     if not finished:
@@ -171,12 +219,19 @@ def sbc(
     return Calibration(pd.DataFrame(ranks.astype(int), columns=truths.names), contraction, failures)
 
 
-def _ranks(call: Mapping[str, Any], data: Mapping[str, Array], names: list[str], task: tuple[int, dict[str, Floats], list[float]]) -> Floats:
+def _ranks(
+    call: Mapping[str, Any],
+    data: Mapping[str, Array],
+    names: list[str],
+    task: tuple[int, dict[str, Floats], list[float]],
+) -> Floats:
     """The ranks of the true values, and the posterior variances."""
     seed, outcomes, truths = task
     for factor in _LENGTHENINGS:
         with warnings.catch_warnings(action="ignore", category=BridgeWarning):
-            fit: Result = jags({**data, **outcomes}, **{**call, "seed": seed, "n_iter": factor * call.get("n_iter", 2000)})
+            fit: Result = jags(
+                {**data, **outcomes}, **{**call, "seed": seed, "n_iter": factor * call.get("n_iter", 2000)}
+            )
         draws = fit.columns(names).stack()
         if draws[0].size >= DRAWS and not (ess_bulk(draws) < 2 * DRAWS).any():
             break

@@ -20,8 +20,8 @@ from bridge.result.columns import Columns
 FORMAT_VERSION = 1
 MOST_QUANTITIES = 2000
 _MOST_CORRELATED = 30
-_HEADER = """# A reference posterior. Each estimate is its value, the error of one independent draw, and its effective draws.
-# pytest --update-posteriors writes it again.
+_HEADER = """# A reference posterior; pytest --update-posteriors writes it again.
+# Each estimate is its value, the error of one independent draw, and its effective draws.
 format = {version}
 """
 
@@ -35,14 +35,20 @@ def write_snapshot(columns: Columns, path: Path) -> None:
         raise InputError(f"A snapshot holds at most {MOST_QUANTITIES:,} quantities. Choose some with names=.")
     cuts = tail_cuts(columns)
     found = profile(columns, cuts, smallest_nodes(columns.names, _MOST_CORRELATED))
-    if reasons := [f"{name} ({reason.removesuffix(' in a')})" for name, reason in zip(found.names, obstacles(found, found), strict=True) if reason]:
+    if reasons := [
+        f"{name} ({reason.removesuffix(' in a')})"
+        for name, reason in zip(found.names, obstacles(found, found), strict=True)
+        if reason
+    ]:
         raise InputError(f"This run cannot be a reference: {listing(reasons, most=4)}. Sample for longer.")
     lines, positions = [_HEADER.format(version=FORMAT_VERSION)], found.correlations.positions
     for row, name in enumerate(found.names):
         lines.append(f"[quantities.{json.dumps(name, ensure_ascii=False)}]")
         for key, (value, spread, ess) in found.estimates.items():
             if not np.isnan(value[row]):
-                lines.append(f"{key} = {_listed([value[row]], 12)[:-1]}, {_listed([spread[row], ess[row]], 4)[1:]}")
+                lines.append(
+                    f"{key} = {_listed([value[row]], 12)[:-1]}, {_listed([spread[row], ess[row]], 4)[1:]}"
+                )
         facts = ", ".join(f"{key} = {_listed([values[row]], 5)[1:-1]}" for key, values in found.facts.items())
         lines += [f"tails_begin = {_listed(cuts[row], 17)}", f"run = {{ {facts} }}"]
         if row in positions:
@@ -61,15 +67,22 @@ def _read(path: Path) -> tuple[Profile, Floats]:
             raise InputError(f"{path} has format {document['format']}. Upgrade hta-bridge to read it.")
         rows = list(document["quantities"].values())
         keys = ("mean", "log_sd", "trimmed_mean", "log_trimmed_spread", "lower_tail", "upper_tail")
-        estimates = {key: Estimate(*np.array([row.get(key, [np.nan] * 3) for row in rows], float).T) for key in keys}
+        estimates = {
+            key: Estimate(*np.array([row.get(key, [np.nan] * 3) for row in rows], float).T) for key in keys
+        }
         positions = [position for position, row in enumerate(rows) if "correlations" in row]
         matrices = np.zeros((2, len(positions), len(positions)))
         for place, position in enumerate(positions):
             matrices[:, place, :place] = rows[position]["correlations"], rows[position]["correlation_errors"]
         value, error = matrices + matrices.mT
-        facts = {key: np.array([row["run"][key] for row in rows], float) for key in ("finite", "ess", "rhat", "two_valued", "modal_share")}
+        facts = {
+            key: np.array([row["run"][key] for row in rows], float)
+            for key in ("finite", "ess", "rhat", "two_valued", "modal_share")
+        }
         correlations = Correlations(positions, value + np.eye(len(positions)), error)
-        return Profile(list(document["quantities"]), facts, estimates, correlations), np.array([row["tails_begin"] for row in rows], float)
+        return Profile(list(document["quantities"]), facts, estimates, correlations), np.array(
+            [row["tails_begin"] for row in rows], float
+        )
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as fault:
@@ -79,10 +92,15 @@ def _read(path: Path) -> tuple[Profile, Floats]:
 def compare_with_snapshot(columns: Columns, path: Path, margin: Margin) -> Comparison:
     """The snapshot is side a. A quantity that only one side has is an error."""
     (stored, cuts), views = _read(path), dict(zip(columns.names, columns.views, strict=True))
-    lost, added = [name for name in stored.names if name not in views], [name for name in views if name not in stored.names]
+    lost, added = (
+        [name for name in stored.names if name not in views],
+        [name for name in views if name not in stored.names],
+    )
     if lost or added:
         changes = [f"{verb} {listing(names)}" for verb, names in (("lacks", lost), ("adds", added)) if names]
         raise InputError(f"Against {path.name}, this run {' and '.join(changes)}.")
-    fresh = profile(Columns(stored.names, [views[name] for name in stored.names]), cuts, stored.correlations.positions)
+    fresh = profile(
+        Columns(stored.names, [views[name] for name in stored.names]), cuts, stored.correlations.positions
+    )
     margins = read_margins(margin)
     return Comparison(run_checks(stored, fresh, margins), margins, [], [], [], (stored, fresh))

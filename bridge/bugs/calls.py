@@ -55,7 +55,9 @@ def _transposed(term: Term) -> Term:
 def _gathered(term: Term, positions: Integers) -> Term:
     if len(positions) == 1:
         return call("pick", term, float(positions[0] + 1))
-    return call("gather", term, Constant(positions[None] + 1.0, "positions"), shape=(len(positions),))
+    return call(
+        "gather", term, Constant(positions[None].astype(float) + 1, "positions"), shape=(len(positions),)
+    )
 
 
 def _combined(*arguments: Term) -> Term:

@@ -25,7 +25,9 @@ def with_censoring(unobserved: Sequence[Relation], observed_functions: Sequence[
         assert isinstance(observation.statement.value, Call)
         function, hidden = observation.statement.value.function, observation.terms[0]
         require_even(np.all([known_rows(term, observation.count) for term in observation.terms], axis=0))
-        seen = Constant(observation.node.variable.values[observation.node.cells], observation.node.variable.name)
+        seen = Constant(
+            observation.node.variable.values[observation.node.cells], observation.node.variable.name
+        )
         if all(isinstance(term, Constant) for term in observation.terms):
             _check_consistent(observation, function, seen)
             return []
@@ -36,7 +38,9 @@ def with_censoring(unobserved: Sequence[Relation], observed_functions: Sequence[
         if found[0] < 0:
             raise Untranslatable(f"{function} can only censor a node that has a distribution of its own.")
         if is_censored[hidden.variable][cells].any() or len(np.unique(cells)) < len(cells):
-            raise Untranslatable(f"{hidden.variable.name} is censored twice. Use one dinterval with two cuts.")
+            raise Untranslatable(
+                f"{hidden.variable.name} is censored twice. Use one dinterval with two cuts."
+            )
         ends = _interval(observation, seen) if function == "dinterval" else _rounding(observation, seen)
         is_censored[hidden.variable][cells] = True
         return [replace(unobserved[found[0]].take(rows[hidden.variable][cells]), censoring=ends)]

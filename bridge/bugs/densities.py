@@ -100,14 +100,18 @@ def _drawing(distribution: Distribution, is_truncated: bool) -> Function:
     if is_truncated:
         name, letters = f"truncated_{distribution.name.replace('.', '_')}_rng", "abcd"[:arity]
         tails = {
-            f"{tail}_{at}": _text(distribution, tail, f"jags_whole({at})" if distribution.is_discrete else at, letters)
+            f"{tail}_{at}": _text(
+                distribution, tail, f"jags_whole({at})" if distribution.is_discrete else at, letters
+            )
             for tail in ("cdf", "ccdf")
             for at in ("low", "high", "x")
         }
         text = f"{name}({', '.join(places)})" if all(tails.values()) else ""
         definition = _TRUNCATED_DRAW.format(
             name=name,
-            declared=", ".join(f"{'int' if i in distribution.wholes else 'real'} {a}" for i, a in enumerate(letters)),
+            declared=", ".join(
+                f"{'int' if i in distribution.wholes else 'real'} {a}" for i, a in enumerate(letters)
+            ),
             draw=_text(distribution, "draw", "", letters),
             result="floor(above)" if distribution.is_discrete else "above",
             **tails,
@@ -131,9 +135,13 @@ def outcome_shape(distribution: Distribution, arguments: Sequence[Term]) -> Shap
     if len(arguments) != _stan_arity(distribution):
         raise Invalid(f"write this as {distribution.name}({', '.join(distribution.parameters.split())}).")
     shapes = [argument.shape for argument in distribution.to_stan(*arguments)]
-    kinds = distribution.takes or ("real",) * len(shapes)
+    kinds: Sequence[Kind] = distribution.takes or ["real" for _ in shapes]
     size = max((shape[0] for shape in shapes if shape), default=1)
-    wanted: dict[Kind, Shape] = {"real": (), "vector": (size,) * (size > 1), "matrix": (size, size) * (size > 1)}
+    wanted: dict[Kind, Shape] = {
+        "real": (),
+        "vector": (size,) * (size > 1),
+        "matrix": (size, size) * (size > 1),
+    }
     if shapes != [wanted[kind] for kind in kinds]:
         raise Invalid(f"{distribution.name} cannot take arrays of shapes {[a.shape for a in arguments]}.")
     return wanted[distribution.gives]

@@ -113,10 +113,19 @@ _CONTINUOUS = [
         _scale,
         texts={"quantile": "({a} + {b} * (log(fmin(2 * {x}, 1)) - log(fmin(2 - 2 * {x}, 1))))"},
     ),
-    Distribution("dunif", "lower upper", "uniform", lambda s, a, b: s.uniform(a, b - a), support=lambda *e: e),
-    Distribution("dbeta", "a b", "beta", lambda s, a, b: s.beta(a, b), support=_unit, excludes_edges=True,
+    Distribution(
+        "dunif", "lower upper", "uniform", lambda s, a, b: s.uniform(a, b - a), support=lambda *e: e
+    ),
+    Distribution(
+        "dbeta",
+        "a b",
+        "beta",
+        lambda s, a, b: s.beta(a, b),
+        support=_unit,
+        excludes_edges=True,
         # Near 1 the series for the gradient takes 50 ms, so T(,0.9999) is taken from the other end.
-        texts={"cdf": "({x} > 0.99 ? beta_lccdf(1 - {x} | {b}, {a}) : beta_lcdf({x} | {a}, {b}))"}),
+        texts={"cdf": "({x} > 0.99 ? beta_lccdf(1 - {x} | {b}, {a}) : beta_lcdf({x} | {a}, {b}))"},
+    ),
     Distribution(
         "dgamma",
         "shape rate",
@@ -209,11 +218,22 @@ _CONTINUOUS = [
         _normal_mixture,
         lambda means, precisions, weights: (*_sd(means, precisions), weights),
         takes=("vector",) * 3,
-        texts={"density": "jags_normmix_lpdf({x} | {a}, {b}, {c})", "draw": "jags_normmix_rng({a}, {b}, {c})"},
+        texts={
+            "density": "jags_normmix_lpdf({x} | {a}, {b}, {c})",
+            "draw": "jags_normmix_rng({a}, {b}, {c})",
+        },
     ),
 ]
 _DISCRETE = [
-    Distribution("dbern", "probability", "bernoulli", lambda s, p: s.bernoulli(p), support=_unit, is_discrete=True, texts={"count": "(lmultiply({x}, {a}) + lmultiply(1 - {x}, 1 - {a}))"}),
+    Distribution(
+        "dbern",
+        "probability",
+        "bernoulli",
+        lambda s, p: s.bernoulli(p),
+        support=_unit,
+        is_discrete=True,
+        texts={"count": "(lmultiply({x}, {a}) + lmultiply(1 - {x}, 1 - {a}))"},
+    ),
     Distribution(
         "dbin",
         "probability trials",
@@ -225,7 +245,15 @@ _DISCRETE = [
         wholes=(0,),
         texts={"count": "(lchoose({a}, {x}) + lmultiply({x}, {b}) + lmultiply({a} - {x}, 1 - {b}))"},
     ),
-    Distribution("dpois", "mean", "poisson", lambda s, mean: s.poisson(mean), support=_positive, is_discrete=True, texts={"count": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))"}),
+    Distribution(
+        "dpois",
+        "mean",
+        "poisson",
+        lambda s, mean: s.poisson(mean),
+        support=_positive,
+        is_discrete=True,
+        texts={"count": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))"},
+    ),
     Distribution(
         "dnegbin",
         "probability size",
@@ -244,7 +272,11 @@ _DISCRETE = [
         support=lambda n1, n2, m1, _: (call("fmax", 0, call("-", m1, n2)), call("fmin", n1, m1)),
         is_discrete=True,
         wholes=(0, 1, 2),
-        texts={"density": f"{_HYPER}[{{x}} + 1]", "count": f"jags_pick({_WHOLE_HYPER}, {{x}} + 1)", "draw": f"(categorical_rng(exp({_HYPER})) - 1.0)"},
+        texts={
+            "density": f"{_HYPER}[{{x}} + 1]",
+            "count": f"jags_pick({_WHOLE_HYPER}, {{x}} + 1)",
+            "draw": f"(categorical_rng(exp({_HYPER})) - 1.0)",
+        },
     ),
     Distribution(
         "dcat",
@@ -254,7 +286,11 @@ _DISCRETE = [
         support=lambda weights: (number(1), number(weights.shape[0] if weights.shape else 1)),
         is_discrete=True,
         takes=("vector",),
-        texts={"density": "jags_cat_lpmf({x} | {a})", "count": "(log(jags_pick({a}, {x})) - jags_log_total({a}))", "draw": "jags_cat_rng({a})"},
+        texts={
+            "density": "jags_cat_lpmf({x} | {a})",
+            "count": "(log(jags_pick({a}, {x})) - jags_log_total({a}))",
+            "draw": "jags_cat_rng({a})",
+        },
     ),
 ]
 _MULTIVARIATE = [
@@ -270,7 +306,9 @@ _MULTIVARIATE = [
         gives="vector",
         texts={"density": "jags_multi_lpdf({x} | {a})", "draw": "jags_multi_rng({a}, {b})"},
     ),
-    Distribution("ddirch", "counts", "dirichlet", lambda s, a: s.dirichlet(a), takes=("vector",), gives="vector"),
+    Distribution(
+        "ddirch", "counts", "dirichlet", lambda s, a: s.dirichlet(a), takes=("vector",), gives="vector"
+    ),
     Distribution(
         "dmnorm",
         "mean precision",
@@ -310,8 +348,18 @@ _MULTIVARIATE = [
     ),
 ]
 
-DISTRIBUTIONS = {distribution.name: distribution for distribution in (*_CONTINUOUS, *_DISCRETE, *_MULTIVARIATE)}
-_ALIASES = {"dbinom": "dbin", "dchisq": "dchisqr", "ddirich": "ddirch", "dnbinom": "dnegbin", "dweibull": "dweib"}
-DISTRIBUTIONS |= {alias: DISTRIBUTIONS[name] for alias, name in (_ALIASES | {"dggamma": "dgen.gamma"}).items()}
+DISTRIBUTIONS = {
+    distribution.name: distribution for distribution in (*_CONTINUOUS, *_DISCRETE, *_MULTIVARIATE)
+}
+_ALIASES = {
+    "dbinom": "dbin",
+    "dchisq": "dchisqr",
+    "ddirich": "ddirch",
+    "dnbinom": "dnegbin",
+    "dweibull": "dweib",
+}
+DISTRIBUTIONS |= {
+    alias: DISTRIBUTIONS[name] for alias, name in (_ALIASES | {"dggamma": "dgen.gamma"}).items()
+}
 # Functions that can stand after a ~, so that their value can be observed.
 OBSERVABLE_FUNCTIONS = ("dinterval", "dround", "dsum", "sum")

@@ -42,7 +42,9 @@ class Graph:
     def computed(self) -> dict[str, Booleans]:
         """The cells that no distribution defines."""
         stochastic = masks(relation.node for relation in self.unobserved)
-        return {name: ~stochastic.get(name, np.zeros(v.node_shape, bool)) for name, v in self.variables.items()}
+        return {
+            name: ~stochastic.get(name, np.zeros(v.node_shape, bool)) for name, v in self.variables.items()
+        }
 
 
 def build_graph(model: Model, data: Mapping[str, Floats]) -> Graph:
@@ -60,10 +62,26 @@ def build_graph(model: Model, data: Mapping[str, Floats]) -> Graph:
     return graph
 
 
+def outcome_cells(model: Model, data: Mapping[str, Floats]) -> dict[str, Booleans]:
+    """For data that stand left of a ~ and nowhere else, the cells that do."""
+    variables = {name: Variable(name, values.shape or (1,), values) for name, values in data.items()}
+    read = {name for statement in (*model.statements, *model.data_block) for name in statement.names_read()}
+    cells = []
+    for statement in model.statements:
+        if statement.is_stochastic and statement.target.name in variables.keys() - read:
+            with reporting(statement):
+                for rows in rows_of(statement, variables):
+                    found = evenly(rows, partial(Rows.target_cells, node=statement.target))
+                    cells += [Cells(variables[statement.target.name], part) for part in found]
+    return {name: mask.reshape(data[name].shape) for name, mask in masks(cells).items()}
+
+
 class _Builder:
     def __init__(self, model: Model, data: Mapping[str, Floats]) -> None:
         self.declarations = model.declarations
-        self.graph = Graph({name: Variable(name, values.shape or (1,), values) for name, values in data.items()})
+        self.graph = Graph(
+            {name: Variable(name, values.shape or (1,), values) for name, values in data.items()}
+        )
         self.variables = self.graph.variables
 
     def build(self, statements: Sequence[Statement]) -> Graph:
@@ -98,7 +116,10 @@ class _Builder:
                 elif is_recursive and not self.variables.keys() >= set(statement.names_read()):
                     shapes.append((1,))
                 else:
-                    shapes += [self._right_side(statement, rows)[1] or (1,) for rows in rows_of(statement, self.variables)]
+                    shapes += [
+                        self._right_side(statement, rows)[1] or (1,)
+                        for rows in rows_of(statement, self.variables)
+                    ]
                 if len({len(shape) for shape in shapes}) > 1:
                     raise Invalid(f"{name} has another number of indices elsewhere.")
         if shapes:
@@ -156,12 +177,16 @@ class _Builder:
             return Relation(statement, rows.count, None, (value,)), value.shape
         if node.function in OBSERVABLE_FUNCTIONS:
             value = rows.term(node)
-            return Relation(statement, rows.count, None, rows.arguments(node) if is_given else (value,)), value.shape
+            return Relation(
+                statement, rows.count, None, rows.arguments(node) if is_given else (value,)
+            ), value.shape
         if node.function in _OF_OTHER_MODULES:
             raise Untranslatable(f"there is no Stan form of {node.function}.")
         if node.function not in DISTRIBUTIONS:
             known = [*DISTRIBUTIONS, *OBSERVABLE_FUNCTIONS] if node.function not in CALLS else []
-            raise Invalid(f"'{node.function}' is not a distribution of JAGS.{suggestion(node.function, known)}")
+            raise Invalid(
+                f"'{node.function}' is not a distribution of JAGS.{suggestion(node.function, known)}"
+            )
         distribution, arguments = DISTRIBUTIONS[node.function], rows.arguments(node)
         shape = outcome_shape(distribution, arguments)
         lower, upper = (None if end is None else rows.term(end) for end in statement.bounds)
@@ -184,7 +209,9 @@ def _check_resolved(relation: Relation) -> None:
     for term in (term for term in (*relation.terms, *relation.truncation) if term is not None):
         parts = list(subterms(term))
         # A random index need never land on the holes among its candidates.
-        picked = [p.arguments[0] for p in parts if isinstance(p, Apply) and p.function.name.startswith("pick")]
+        picked = [
+            p.arguments[0] for p in parts if isinstance(p, Apply) and p.function.name.startswith("pick")
+        ]
         for read in (part for part in parts if isinstance(part, Cells) and part not in picked):
             variable = read.variable
             if (is_hole := ~(variable.known[read.cells] | variable.defined[read.cells])).any():

@@ -39,7 +39,8 @@ def lower(graph: Graph, centred: Collection[str] = ()) -> Lowered:
     unobserved = with_censoring(unobserved, graph.observed_functions)
     evidence = [*lowered.likelihood, *(relation for relation in unobserved if relation.is_censored)]
     needed = ancestors([*graph.deterministic, *unobserved], (read for r in evidence for read in r.reads()))
-    latent, continuous = [], []
+    latent: list[Relation] = []
+    continuous: list[Relation] = []
     for relation in unobserved:
         is_needed = relation.rows_with(needed[relation.node.variable])
         (latent if _distribution(relation).is_discrete else continuous).extend(relation.where(is_needed))
@@ -72,7 +73,12 @@ def _add_parameters(
     def parameter(relation: Relation) -> tuple[Parameter, list[Relation]]:
         name = relation.node.variable.name
         depends_on_case = reads_any(Batch(relation, np.arange(relation.count)), by_case).any()
-        if name not in centred and counts[name] > 1 and not depends_on_case and (found := standardised(relation)):
+        if (
+            name not in centred
+            and counts[name] > 1
+            and not depends_on_case
+            and (found := standardised(relation))
+        ):
             return found
         support = _distribution(relation).support(*relation.terms)
         plain, jacobian = parameter_for(relation, narrowest(support, relation.truncation, relation.censoring))
@@ -107,11 +113,18 @@ def _divided_by(relation: Relation, mass: Term) -> list[Relation]:
     factor = relation.defining(None, mass, "the mass within the bounds")
     if mass.varies:
         # The gradient of a distribution function is slow, and rows often share their parameters.
-        leaves = [p.values if isinstance(p, Constant) else p.cells for p in subterms(mass) if p.varies and not isinstance(p, Apply)]
+        leaves = [
+            p.values if isinstance(p, Constant) else p.cells
+            for p in subterms(mass)
+            if p.varies and not isinstance(p, Apply)
+        ]
         _, first, repeats = np.unique(np.hstack([by_row(leaf) for leaf in leaves]), True, False, True, axis=0)
         if len(first) <= relation.count / 2:
             factor = factor.take(first)
-            factor = replace(factor, terms=(call("*", Constant(collapsed(repeats * 1.0), "repeats"), factor.value),))
+            factor = replace(
+                factor,
+                terms=(call("*", Constant(collapsed(repeats.astype(float)), "repeats"), factor.value),),
+            )
     return [replace(factor, terms=(call("negative", factor.value),))]
 
 
@@ -127,7 +140,10 @@ def _observed(relation: Relation) -> list[Relation]:
     distribution, node = _distribution(relation), relation.node
     values = node.variable.values[node.cells]
     is_wrong = ~np.isfinite(values) | (distribution.is_discrete & (values != np.round(values)))
-    for bounds, is_open in ((distribution.support(*relation.terms), distribution.excludes_edges), (relation.truncation, False)):
+    for bounds, is_open in (
+        (distribution.support(*relation.terms), distribution.excludes_edges),
+        (relation.truncation, False),
+    ):
         for end, is_beyond in zip(bounds, (np.less, np.greater), strict=True):
             if isinstance(end, Constant):
                 edge = end.values.reshape(-1, *[1] * len(node.shape))
@@ -136,10 +152,14 @@ def _observed(relation: Relation) -> list[Relation]:
         if not isinstance(trials := relation.terms[1], Constant):
             raise Untranslatable("the total of an observed dmulti is random.")
         if (is_short := by_row(values).sum(axis=1) != trials.values).any():
-            raise Invalid(f"the counts from {node.variable.cell_name(by_row(node.cells)[is_short][0, 0])} on miss their total.")
+            raise Invalid(
+                f"the counts from {node.variable.cell_name(by_row(node.cells)[is_short][0, 0])} on miss their total."
+            )
     if is_wrong.any():
         name, value = node.variable.cell_name(node.cells[is_wrong][0]), values[is_wrong][0]
-        hurdle = " Exact zeros or ones need a hurdle model." * bool(distribution.excludes_edges and value in (0, 1))
+        hurdle = " Exact zeros or ones need a hurdle model." * bool(
+            distribution.excludes_edges and value in (0, 1)
+        )
         raise Invalid(f"{name} is {value:g}, which is impossible under this distribution.{hurdle}")
     if distribution.name == "dpois":  # Stan's gradient is NaN at a mean of 0
         require_even(known_rows(relation.terms[0], relation.count))
@@ -152,7 +172,13 @@ def _without_zero_shares(relation: Relation) -> list[Relation]:
     counts = relation.terms[0]
     if _distribution(relation).name != "ddirch":
         return [relation]
-    values = counts.values if isinstance(counts, Constant) else counts.variable.values[counts.cells] if isinstance(counts, Cells) else np.ones((1, *counts.shape))
+    values = (
+        counts.values
+        if isinstance(counts, Constant)
+        else counts.variable.values[counts.cells]
+        if isinstance(counts, Cells)
+        else np.ones((1, *counts.shape))
+    )
     require_even(is_zero := by_row(values == 0))
     node, kept = relation.node, np.flatnonzero(~is_zero[0])
     if len(kept) == is_zero.shape[1] > 1:
@@ -162,7 +188,7 @@ def _without_zero_shares(relation: Relation) -> list[Relation]:
     node.variable.values[fixed], node.variable.known[fixed] = ~is_zero[0] if len(kept) < 2 else 0, True
     if len(kept) < 2:
         return []
-    shares = call("gather", counts, Constant(kept[None] + 1.0), shape=kept.shape)
+    shares = call("gather", counts, Constant(kept[None].astype(float) + 1), shape=kept.shape)
     return [replace(relation, target=replace(node, cells=cells[:, kept]), terms=(shares,))]
 
 
@@ -170,9 +196,19 @@ def _drawn_later(relation: Relation) -> tuple[Relation, list[Relation], list[Rel
     """The draw, its log density, and what a censored node adds to the density once it is integrated out."""
     distribution, within = _distribution(relation), narrowest(_truncation(relation), relation.censoring)
     value = draw(distribution, relation.terms, within, relation.node.shape)
-    conditionals = [*_density(relation, within), *_inside(relation, narrowest(relation.truncation, relation.censoring))]
+    conditionals = [
+        *_density(relation, within),
+        *_inside(relation, narrowest(relation.truncation, relation.censoring)),
+    ]
     if not relation.is_censored:
         return relation.defining(relation.node, value, "no datum depends on it"), conditionals, []
     chance = relation.defining(None, log_probability(distribution, relation.terms, within), "censored")
-    factors = [chance, *_divided_by(relation, log_probability(distribution, relation.terms, _truncation(relation)))]
-    return relation.defining(relation.node, value, "drawn within its censoring interval"), conditionals, factors
+    factors = [
+        chance,
+        *_divided_by(relation, log_probability(distribution, relation.terms, _truncation(relation))),
+    ]
+    return (
+        relation.defining(relation.node, value, "drawn within its censoring interval"),
+        conditionals,
+        factors,
+    )

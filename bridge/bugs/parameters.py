@@ -67,7 +67,10 @@ def parameter_for(relation: Relation, bounds: Bounds) -> tuple[Parameter, list[R
     assert relation.distribution is not None
     lower, upper = bounds
     if all(end is None or (isinstance(end, Constant) and not end.varies) for end in bounds):
-        least, most = (float(end.values[0]) if isinstance(end, Constant) else sign * math.inf for end, sign in zip(bounds, (-1, 1), strict=True))
+        least, most = (
+            float(end.values[0]) if isinstance(end, Constant) else sign * math.inf
+            for end, sign in zip(bounds, (-1, 1), strict=True)
+        )
         kind = _CONSTRAINED_TYPES.get(relation.distribution.name, "real")
         return Parameter(relation, _stand_in(relation, "free"), number(0), number(1), (least, most), kind), []
     if lower is not None and upper is not None:

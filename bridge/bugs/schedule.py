@@ -108,7 +108,9 @@ def _row_by_row(relations: list[Relation]) -> list[Batch]:
     starts = np.cumsum([0, *(relation.count for relation in relations)])
     writers = CellMap(-1)
     for relation, start in zip(relations, starts, strict=False):
-        writers[relation.node.variable][by_row(relation.node.cells)] = start + np.arange(relation.count)[:, None]
+        writers[relation.node.variable][by_row(relation.node.cells)] = (
+            start + np.arange(relation.count)[:, None]
+        )
     sorter: TopologicalSorter[int] = TopologicalSorter()
     for relation, start in zip(relations, starts.tolist(), strict=False):
         found = [by_row(writers[read.variable][read.cells]) for read in relation.reads()]

@@ -24,7 +24,7 @@ class Names:
         self._writer, self._taken = writer, set(_RESERVED.split())
         self._given: dict[Hashable, str] = {}
         self._variables: dict[Variable, str] = {}
-        self._sizes = {value: name for name, value in reversed(sizes.items())}
+        self._sizes = {value: name for name, value in reversed(list(sizes.items()))}
         for variable in variables:  # the user's own names come first
             self.of(variable)
 
@@ -63,7 +63,9 @@ class Names:
         spelt = re.sub(r"\[[^\[\]]*\]", "", label).translate(str.maketrans(_WORDS))
         stem = re.sub(r"[^A-Za-z0-9]+", "_", spelt).strip("_")
         stem = stem if is_named or 0 < len(stem) <= _LONGEST else "computed"
-        sizes = [self.size(n, stem if axis == 0 else f"{stem}_columns") for axis, n in enumerate(values.shape)]
+        sizes = [
+            self.size(n, stem if axis == 0 else f"{stem}_columns") for axis, n in enumerate(values.shape)
+        ]
         if not sizes:
             declaration = "int" if holder == "int" else "real"
         elif holder == "int":

@@ -1,7 +1,6 @@
 """Write a lowered model as a Stan program and its data."""
 
 import math
-import re
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +44,9 @@ def write_audit(lowered: Lowered, monitored: Collection[Variable]) -> Written:
     """A program with no model, whose parameters also give what the other draws. It reports the log density
     of those values, and its own log density is the Jacobian of the other's parameters."""
     program = _Program(lowered, "")
-    given = {v: Variable(f"{v.name}_given", (v.size,)) for v in (draw.node.variable for draw in lowered.draws)}
+    given = {
+        v: Variable(f"{v.name}_given", (v.size,)) for v in (draw.node.variable for draw in lowered.draws)
+    }
     for variable in given.values():
         program.writer.add("parameters", f"{program.declaration(variable)};")
     copies = [d.defining(d.node, Cells(given[d.node.variable], d.node.cells)) for d in lowered.draws]
@@ -157,7 +158,9 @@ class _Program:
         body = [f"int {row} = {rows}[{self.counter}];"]
         for relation, place in places.items():
             with reporting(relation.statement):
-                left, right = (self.expressions.text(term, True).code for term in (relation.node, relation.value))
+                left, right = (
+                    self.expressions.text(term, True).code for term in (relation.node, relation.value)
+                )
             lines = [_comment(relation), f"{left} = {right};"]
             if len(places) > 1:
                 choice = self.names.data(which, f"statement_of_{name}", holder="int")

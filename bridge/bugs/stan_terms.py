@@ -82,14 +82,18 @@ class Expressions:
             self.definitions[function.definition] = None
         kinds: Sequence[Kind] = function.takes or ["real"] * len(term.arguments)
         arguments = [
-            self._whole(argument, in_loop) if position in function.wholes else self._as(kind, argument, in_loop)
+            self._whole(argument, in_loop)
+            if position in function.wholes
+            else self._as(kind, argument, in_loop)
             for position, (argument, kind) in enumerate(zip(term.arguments, kinds, strict=True))
         ]
         if function.name in _POWERS:
             return _operation(function.name, arguments)
         has_vector = any(argument.is_vector for argument in arguments)
         if function.is_elementwise and term.shape and not function.is_vectorised:
-            return Text(f"{self._for_each(function, arguments)}({', '.join(a.code for a in arguments)})", True)
+            return Text(
+                f"{self._for_each(function, arguments)}({', '.join(a.code for a in arguments)})", True
+            )
         code = _filled(function.stan, arguments)
         if function.gives == "matrix":
             return Text(f"to_vector({code}')", True) if term.shape else Text(f"sum({code})")
@@ -122,7 +126,9 @@ class Expressions:
         code = self._table(values, term, term.label or "values", "", in_loop, holder)
         return Text(code, bool(term.shape) or (term.varies and not in_loop))
 
-    def _table(self, values: Array, term: Constant | Cells, label: str, comment: str, in_loop: bool, holder: str) -> str:
+    def _table(
+        self, values: Array, term: Constant | Cells, label: str, comment: str, in_loop: bool, holder: str
+    ) -> str:
         flat = by_row(values) if term.shape else values
         name = self.names.data(flat if term.varies else flat[0, ...], label, comment, holder)
         if not (term.varies and in_loop):
@@ -136,7 +142,9 @@ class Expressions:
         variable, cells, name = term.variable, term.cells, self.names.of(term.variable)
         is_looped = term.varies and in_loop
         if variable in self.by_row:
-            place = self._constant(Constant(by_row(cells)[:, 0] // cells[0].size + 1.0, "row"), in_loop, "int")
+            place = self._constant(
+                Constant(by_row(cells)[:, 0] // cells[0].size + 1.0, "row"), in_loop, "int"
+            )
             return Text(self.by_row[variable].format(f"{name}[{place.code}]"), bool(term.shape))
         if variable.size == 1:
             return Text(f"rep_vector({name}, {cells[0].size})", True) if term.shape else Text(name)
@@ -159,7 +167,8 @@ class Expressions:
         declared = ", ".join(f"{'vector' if a.is_vector else 'real'} {letter}" for letter, a in pairs)
         element = _filled(function.stan, [Text(letter + "[i]" * a.is_vector) for letter, a in pairs])
         size = f"rows({next(letter for letter, a in pairs if a.is_vector)})"
-        body = f"({declared}) {{\n  vector[{size}] each;\n  for (i in 1:{size}) each[i] = {element};\n  return each;\n}}"
+        lines = (f"vector[{size}] each;", f"for (i in 1:{size}) each[i] = {element};", "return each;")
+        body = f"({declared}) {{\n  {'\n  '.join(lines)}\n}}"
         known = next((text for text in self.definitions if text.endswith(body)), None)
         definition = known or f"vector each_{len(self.definitions) + 1}{body}"
         self.definitions[definition] = None
@@ -169,7 +178,9 @@ class Expressions:
 def _literal(value: float) -> Text:
     if np.isfinite(value):
         return Text(real(value), power=_ATOM if value >= 0 else 0)
-    return Text("not_a_number()" if np.isnan(value) else f"{'positive' if value > 0 else 'negative'}_infinity()")
+    return Text(
+        "not_a_number()" if np.isnan(value) else f"{'positive' if value > 0 else 'negative'}_infinity()"
+    )
 
 
 def _operation(name: str, arguments: Sequence[Text]) -> Text:
@@ -178,7 +189,9 @@ def _operation(name: str, arguments: Sequence[Text]) -> Text:
         return Text(f"-{arguments[0].above(power)}", is_vector, 0)
     left, right = arguments
     is_elementwise = right.is_vector and (name == "/" or (name == "*" and left.is_vector))
-    return Text(f"{left.above(power - 1)} {'.' * is_elementwise}{name} {right.above(power)}", is_vector, power)
+    return Text(
+        f"{left.above(power - 1)} {'.' * is_elementwise}{name} {right.above(power)}", is_vector, power
+    )
 
 
 def _filled(template: str, arguments: Sequence[Text]) -> str:

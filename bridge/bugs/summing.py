@@ -29,7 +29,9 @@ class Summed(NamedTuple):
     conditionals: list[Relation]  # the log probability of each draw
 
 
-def sum_out(latent: Sequence[Relation], assignments: Sequence[Relation], factors: Sequence[Relation]) -> Summed:
+def sum_out(
+    latent: Sequence[Relation], assignments: Sequence[Relation], factors: Sequence[Relation]
+) -> Summed:
     """`assignments` are those that `factors` need."""
     cases = _Cases(latent)
     for batch in batches(assignments):
@@ -57,7 +59,9 @@ def sum_out(latent: Sequence[Relation], assignments: Sequence[Relation], factors
             summed.factors.append(part.defining(None, total, f"{name} is summed out"))
             drawn = call("-", call("draw_case", own), shift)
             summed.draws.append(part.defining(part.node, drawn, "drawn given the data"))
-            summed.conditionals.append(part.defining(None, call("-", pick(own, call("+", part.node, shift)), total)))
+            summed.conditionals.append(
+                part.defining(None, call("-", pick(own, call("+", part.node, shift)), total))
+            )
     return summed
 
 
@@ -67,7 +71,15 @@ def _weights(source: Relation, terms: Variable, weights: Variable, slots: Intege
     for count in np.unique(counts):
         chosen = np.flatnonzero(counts == count)
         total = call("sum", Cells(terms, order[starts[chosen, None] + np.arange(count)]))
-        sums.append(Relation(source.statement, len(chosen), Cells(weights, chosen), (total,), role="the log weight of each case"))
+        sums.append(
+            Relation(
+                source.statement,
+                len(chosen),
+                Cells(weights, chosen),
+                (total,),
+                role="the log weight of each case",
+            )
+        )
     return sums
 
 
@@ -76,7 +88,8 @@ class _Cases:
 
     def __init__(self, latent: Sequence[Relation]) -> None:
         self.owners, self.names = CellMap(-1), [r.node.variable.name for r in latent for _ in range(r.count)]
-        firsts, counts = [], []
+        firsts: list[Integers] = []
+        counts: list[Integers] = []
         for relation in latent:
             start = sum(map(len, counts))
             self.owners[relation.node.variable][relation.node.cells] = start + np.arange(relation.count)
@@ -115,7 +128,9 @@ class _Cases:
         """The variable once for each case, end to end."""
         if variable not in self._twins:
             most = int(self.counts.max())
-            twin = Variable(f"{variable.name}_by_case", (most * variable.size,), np.tile(variable.values, most))
+            twin = Variable(
+                f"{variable.name}_by_case", (most * variable.size,), np.tile(variable.values, most)
+            )
             twin.is_by_case, twin.can_be_infinite = True, variable.can_be_infinite
             self._twins[variable] = twin
         return self._twins[variable]
@@ -149,7 +164,9 @@ class _Cases:
             return in_case(term) if isinstance(term, Cells) else term
 
         part = relation.take(rows)
-        part = replace(part.mapped(rewritten), target=part.target and in_case(part.target), role="in each case")
+        part = replace(
+            part.mapped(rewritten), target=part.target and in_case(part.target), role="in each case"
+        )
         return [(part, self.starts[owners[rows]] + case)]
 
     def copies(self) -> list[Relation]:
@@ -158,7 +175,9 @@ class _Cases:
         for variable, (reader, found) in self._copied.items():
             cells = np.unique(np.concatenate(found))
             target, value = Cells(self._twin(variable), cells), Cells(variable, cells % variable.size)
-            copies.append(Relation(reader.statement, len(cells), target, (value,), role="the same in each case"))
+            copies.append(
+                Relation(reader.statement, len(cells), target, (value,), role="the same in each case")
+            )
         return copies
 
 
@@ -167,7 +186,12 @@ def _support(relation: Relation) -> tuple[int, Integers]:
     assert relation.distribution is not None
     name, (lower, upper) = relation.distribution.name, relation.distribution.support(*relation.terms)
     is_plain = relation.truncation == (None, None) and not relation.is_censored
-    if name in ("dbern", "dcat", "dbin") and is_plain and isinstance(lower, Constant) and isinstance(upper, Constant):
+    if (
+        name in ("dbern", "dcat", "dbin")
+        and is_plain
+        and isinstance(lower, Constant)
+        and isinstance(upper, Constant)
+    ):
         counts = (upper.values - lower.values + 1).astype(np.int64)
         if counts.max() <= MOST_CASES:
             return int(lower.values[0]), counts

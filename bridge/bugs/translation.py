@@ -46,7 +46,9 @@ class Translation:
             monitored = dict.fromkeys(relation.node.variable.name for relation in graph.unobserved)
         for name in (name for name in (*monitored, *centred) if name not in graph.variables):
             raise UnknownNameError(f"The model has no node '{name}'.{suggestion(name, graph.variables)}")
-        return cls(source, graph, tuple(monitored), deviance and "deviance" not in monitored, frozenset(centred))
+        return cls(
+            source, graph, tuple(monitored), deviance and "deviance" not in monitored, frozenset(centred)
+        )
 
     @cached_property
     def lowered(self) -> Lowered:
@@ -86,20 +88,29 @@ class Translation:
         A parameter that the point does not determine is NaN.
         """
         state = {v: np.array(v.values) for v in self.graph.variables.values() if not v.known.all()}
-        for node in (relation.node for relation in self.graph.unobserved if relation.node.variable.name in point):
+        for node in (
+            relation.node for relation in self.graph.unobserved if relation.node.variable.name in point
+        ):
             if node.variable in state:
                 state[node.variable][node.cells] = np.ravel(point[node.variable.name])[node.cells]
         parameters = self.lowered.parameters
         if not all(parameter.is_plain for parameter in parameters):
             for relation, rows in self._batches:
-                state[relation.node.variable][relation.node.cells[rows]] = evaluate(take(relation.value, rows), state)
+                state[relation.node.variable][relation.node.cells[rows]] = evaluate(
+                    take(relation.value, rows), state
+                )
         values = {p.sampled.variable: np.full(p.sampled.variable.size, np.nan) for p in parameters}
         jacobian = 0.0
         with np.errstate(all="ignore"):
             for parameter in parameters:
                 node = parameter.source.node
-                offset, scale = (evaluate(t, state).reshape(-1, *[1] * len(node.shape)) for t in (parameter.offset, parameter.scale))
-                values[parameter.sampled.variable][parameter.sampled.cells] = (evaluate(node, state) - offset) / scale
+                offset, scale = (
+                    evaluate(t, state).reshape(-1, *[1] * len(node.shape))
+                    for t in (parameter.offset, parameter.scale)
+                )
+                values[parameter.sampled.variable][parameter.sampled.cells] = (
+                    evaluate(node, state) - offset
+                ) / scale
                 jacobian += float(np.log(np.abs(np.broadcast_to(scale, node.cells.shape))).sum())
         return values, jacobian
 

@@ -123,7 +123,9 @@ class Rows:
 
     def target_cells(self, node: Name | Index) -> Integers:
         variable = self.variable(node.name)
-        positions = self.target_positions(replace(node, indices=_indices(node, variable)) if isinstance(node, Index) else node)
+        positions = self.target_positions(
+            replace(node, indices=_indices(node, variable)) if isinstance(node, Index) else node
+        )
         cells = _squeezed(_cells(variable, positions or [None] * len(variable.shape)))
         return np.broadcast_to(cells, (self.count, *cells.shape[1:]))
 
@@ -178,12 +180,17 @@ def _as_wholes(term: Term, what: str) -> Integers:
 
 def _cells(variable: Variable, positions: list[Integers | None]) -> Integers:
     """Shaped (row or 1, then one axis for each of the variable's)."""
-    axes = [np.arange(1, n + 1)[None] if at is None else at for at, n in zip(positions, variable.shape, strict=True)]
+    axes = [
+        np.arange(1, n + 1)[None] if at is None else at
+        for at, n in zip(positions, variable.shape, strict=True)
+    ]
     check_size(max(map(len, axes)) * math.prod(at.shape[1] for at in axes))
     cells = np.zeros(1, np.int64)
     for number_of_axis, (at, size) in enumerate(zip(axes, variable.shape, strict=True)):
         if (is_outside := (at < 1) | (at > size)).any():
-            raise Invalid(f"{variable.name} has shape {variable.shape}, so {at[is_outside][0]} is no index of it.")
+            raise Invalid(
+                f"{variable.name} has shape {variable.shape}, so {at[is_outside][0]} is no index of it."
+            )
         cells = cells[..., None] * size + (at - 1).reshape(len(at), *[1] * number_of_axis, -1)
     return cells
 

@@ -79,8 +79,8 @@ class Canvas:
         )
         self.ax.dataLim.set(limits)  # the slanted grid reaches far beyond the draws
         for drawn in self.ax.collections:
-            drawn.sticky_edges.x.clear()  # type: ignore[union-attr]
-            drawn.sticky_edges.y.clear()  # type: ignore[union-attr]
+            drawn.sticky_edges.x.clear()
+            drawn.sticky_edges.y.clear()
 
     def density(self, values: Floats, weights: Floats | None, style: int, label: str) -> None:
         if not np.ptp(values) > 1e-9 * np.abs(values).max():

@@ -232,7 +232,7 @@ class Decision:
     @property
     def kstar(self) -> Floats:
         """The grid values at which `best` differs from the one before. `break_even` is exact."""
-        return self.k[1:][self.best[1:] != self.best[:-1]]
+        return np.asarray(self.k[1:][self.best[1:] != self.best[:-1]])
 
     @cached_property
     def frontier(self) -> Frontier:

@@ -32,8 +32,10 @@ def parameter_table(draws: Draws, names: str | Sequence[str] | None, inputs: Any
         if ids is not None and draws.ids is not None:
             table = table.iloc[layouts.rows_in_order(ids, draws.ids, "The table of inputs", "The analysis")]
         table = table[
-            list(dict.fromkeys(find_column(table, name) for name in (table if chosen is None else chosen)))
-        ]  # type: ignore[arg-type]
+            list(
+                dict.fromkeys(find_column(table, str(name)) for name in (table if chosen is None else chosen))
+            )
+        ]
     if not len(table.columns):
         raise InputError("Name at least one parameter.")
     if len(table) != draws.count:

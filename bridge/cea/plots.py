@@ -87,7 +87,7 @@ class Plotted(Decision):
         for name, arm in zip(self.comparisons, self.comparator_positions, strict=True):
             delta_e, delta_c = self.increments(arm)
             benefit = wtp * delta_e - delta_c
-            label = f"{name}: {self.draws.mean(1.0 * (benefit > 0)):.1%} above zero"
+            label = f"{name}: {self.draws.mean((benefit > 0).astype(float)):.1%} above zero"
             canvas.density(benefit, self.draws.weights, arm, label)
         canvas.ax.axvline(0, color="0.4", linewidth=0.8)
         return canvas.done(title=f"At {self.units.threshold(wtp)}")

@@ -68,7 +68,7 @@ def _design(predictors: pd.DataFrame) -> Floats:
     else:
         design = np.hstack([*parts, *(a[:, :1] * b[:, :1] for a, b in combinations(parts, 2))])
     design = np.hstack([design, *(_SLOPE_SCALE * part[:, part.std(axis=0) > 0.5] for part in parts)])
-    return design - design.mean(axis=0)  # type: ignore[no-any-return]
+    return design - design.mean(axis=0)
 
 
 class Smooth:

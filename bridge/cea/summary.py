@@ -1,6 +1,7 @@
 """An analysis at one threshold, in words and tables."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ def _decision_sentence(decision: Decision) -> str:
         reason = reason if dominates else "No other arm is cheaper or more effective on average."
         return f"Optimal decision: {names[0]} at every threshold. {reason}"
     limits = list(map(money, frontier.icers))
-    spans = [f"from {low} to {high}" for low, high in zip(limits, limits[1:], strict=False)]
+    spans = [f"from {low} to {high}" for low, high in pairwise(limits)]
     spans = [f"for thresholds below {limits[0]}", *spans, f"above {limits[-1]}"]
     return f"Optimal decision: {'; '.join(map(' '.join, zip(names, spans, strict=True)))}."
 

@@ -66,7 +66,7 @@ def quadrants_table(decision: Decision) -> pd.DataFrame:
     def shares(comparator: int) -> Floats:
         east, north = (values > 0 for values in decision.increments(comparator))
         corners = np.array([north & east, north & ~east, ~north & ~east, ~north & east])
-        return decision.draws.means(corners)
+        return decision.draws.means(corners.astype(float))
 
     names = ["north-east", "north-west", "south-west", "south-east"]
     return pd.DataFrame(list(map(shares, decision.comparator_positions)), _by_comparison(decision), names)

@@ -1,6 +1,6 @@
 """The small containers that an analysis hands out."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self

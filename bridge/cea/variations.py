@@ -55,9 +55,8 @@ def risk_aversion(decision: Decision, r: float) -> RiskAversion:
         worse, change = np.minimum(to, start), to - start
         floor = worse.min(axis=-1)
         scaled = means(np.exp(r * (floor[:, None] - worse)) * np.copysign(np.expm1(-r * abs(change)), change))
-        return np.sign(scaled) * np.exp(
-            np.log(abs(scaled) / r) - r * floor, where=scaled != 0, out=0 * scaled
-        )
+        size = np.exp(np.log(abs(scaled) / r) - r * floor, where=scaled != 0, out=0 * scaled)
+        return np.asarray(np.sign(scaled) * size)
 
     def at(wtp: float) -> tuple[Floats, Floats, float]:
         benefit = decision.net_benefit(wtp)

@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", required=True, metavar="FILE")
     parser.add_argument("--family", help="default: gaussian")
     parser.add_argument("--prior", action="append", help="as in R; may be repeated")
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=NUMBER", help="a value that a prior names")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=NUMBER", help="a value that a prior names"
+    )
     parser.add_argument("--stancode", action="store_true", help="print the Stan program, and fit nothing")
     fit_options.add_sampler_options(parser, ["stan", "cmdstan", "r"])
     add_data_options(parser)
@@ -32,4 +34,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.stancode:
         print(stancode(*model, stanvars=stanvars, engine=arguments.engine), end="")
         return 0
-    return fit_options.finish(brm(*model, stanvars=stanvars, **fit_options.sampler_arguments(arguments)), arguments)
+    return fit_options.finish(
+        brm(*model, stanvars=stanvars, **fit_options.sampler_arguments(arguments)), arguments
+    )

@@ -18,8 +18,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="A")
     parser.add_argument("b", metavar="B")
     for side in "ab":
-        parser.add_argument(f"--name-{side}", metavar="NAME", help=f"the object in {side.upper()}, if it holds several")
-    parser.add_argument("--nodes", dest="monitor", action="append", default=[], metavar="NODES", help="with commas")
+        parser.add_argument(
+            f"--name-{side}", metavar="NAME", help=f"the object in {side.upper()}, if it holds several"
+        )
+    parser.add_argument(
+        "--nodes", dest="monitor", action="append", default=[], metavar="NODES", help="with commas"
+    )
     parser.add_argument("--map", action="append", default=[], metavar="IN_A=IN_B", help="pair two names")
     parser.add_argument("--margin", type=float, default=0.15, help="in posterior sds (default: %(default)s)")
     parser.add_argument("--model", action="store_true", help="compare the log densities, not the draws")
@@ -34,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     for pair in (pair for pair in arguments.map if pair.count("=") != 1):
         raise InputError(f"--map takes two names, as in beta=b_x, not '{pair}'.")
-    mapping = dict(map(str.strip, pair.split("=")) for pair in arguments.map)
+    mapping = {a.strip(): b.strip() for a, b in (pair.split("=") for pair in arguments.map)}
     a, b = load(arguments.a, arguments.name_a), load(arguments.b, arguments.name_b)
     comparison = (
         same_model(a, b, mapping=mapping)

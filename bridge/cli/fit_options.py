@@ -20,25 +20,35 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model_data_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", action="append", default=[], metavar="FILE", help="a data file; may be repeated")
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=NUMBER", help="a single datum, such as n=20")
+    parser.add_argument(
+        "--data", action="append", default=[], metavar="FILE", help="a data file; may be repeated"
+    )
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=NUMBER", help="a single datum, such as n=20"
+    )
     add_data_options(parser)
 
 
 def add_sampler_options(parser: argparse.ArgumentParser, engines: list[str]) -> None:
     parser.add_argument("--engine", choices=engines, default=engines[0], help="default: %(default)s")
     parser.add_argument("--chains", type=int, metavar="N")
-    parser.add_argument("--iter", type=int, metavar="N", help="iterations a chain, warm-up included (default: 2000)")
+    parser.add_argument(
+        "--iter", type=int, metavar="N", help="iterations a chain, warm-up included (default: 2000)"
+    )
     parser.add_argument("--warmup", "--burnin", type=int, metavar="N")
     parser.add_argument("--thin", type=int, metavar="N")
     parser.add_argument("--seed", type=int, metavar="N")
-    parser.add_argument("--adapt-delta", type=float, metavar="P", help="on Stan; raise it against divergences")
+    parser.add_argument(
+        "--adapt-delta", type=float, metavar="P", help="on Stan; raise it against divergences"
+    )
     add_output_options(parser)
 
 
 def sampler_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     """Those that were given, under rstan's names."""
-    given = {name: getattr(arguments, name) for name in ("engine", "chains", "iter", "warmup", "thin", "seed")}
+    given = {
+        name: getattr(arguments, name) for name in ("engine", "chains", "iter", "warmup", "thin", "seed")
+    }
     given["control"] = None if arguments.adapt_delta is None else {"adapt_delta": arguments.adapt_delta}
     return {name: value for name, value in given.items() if value is not None}
 
@@ -68,8 +78,15 @@ def finish(fit: Result, arguments: argparse.Namespace, names: list[str] | None =
     if arguments.out:
         fit.to_rds(arguments.out) if arguments.out.lower().endswith(".rds") else fit.save(arguments.out)
     if arguments.json:
-        described = {name: getattr(fit, name) for name in ("engine", "seed", "versions", "notes", "n_chains", "n_draws")}
-        dic = {name: getattr(fit, name) for name in ("DIC", "pV") if "deviance" in fit and hasattr(type(fit), name)}
+        described = {
+            name: getattr(fit, name)
+            for name in ("engine", "seed", "versions", "notes", "n_chains", "n_draws")
+        }
+        dic = {
+            name: getattr(fit, name)
+            for name in ("DIC", "pV")
+            if "deviance" in fit and hasattr(type(fit), name)
+        }
         print(json_text(described | dic | {"summary": fit.summary(names).to_dict("index")}))
     elif names:
         from bridge.display import table_text

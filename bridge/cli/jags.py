@@ -16,18 +16,24 @@ from bridge.cli.data_options import data_file
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     add_monitor_option(parser)
-    parser.add_argument("--inits", action="append", default=[], metavar="FILE", help="one for all chains, or one each")
+    parser.add_argument(
+        "--inits", action="append", default=[], metavar="FILE", help="one for all chains, or one each"
+    )
     fit_options.add_sampler_options(parser, ["jags", "stan", "cmdstan", "r"])
     fit_options.add_model_data_options(parser)
 
 
 def add_monitor_option(parser: argparse.ArgumentParser) -> None:
     default = "default: the stochastic nodes that are not in the data"
-    parser.add_argument("--monitor", action="append", default=[], metavar="NODES", help=f"with commas ({default})")
+    parser.add_argument(
+        "--monitor", action="append", default=[], metavar="NODES", help=f"with commas ({default})"
+    )
 
 
 def monitors(arguments: argparse.Namespace) -> list[str]:
-    return [node.strip() for text in arguments.monitor for node in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", text)]
+    return [
+        node.strip() for text in arguments.monitor for node in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", text)
+    ]
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -42,10 +48,18 @@ def run(arguments: argparse.Namespace) -> int:
     if not nodes:
         model, given = parse_model(source), model_data(data, variable_names(source))[0]
         made = {statement.target.name for statement in model.data_block}
-        nodes = [s.target.name for s in model.statements if s.is_stochastic and s.target.name not in given.keys() | made]
+        nodes = [
+            s.target.name
+            for s in model.statements
+            if s.is_stochastic and s.target.name not in given.keys() | made
+        ]
     renamed = {"chains": "n_chains", "iter": "n_iter", "warmup": "n_burnin", "thin": "n_thin"}
-    options = {renamed.get(name, name): value for name, value in fit_options.sampler_arguments(arguments).items()}
+    options = {
+        renamed.get(name, name): value for name, value in fit_options.sampler_arguments(arguments).items()
+    }
     inits = [data_file(path, arguments) for path in arguments.inits]
     if len(inits) > 1:
         options.setdefault("n_chains", len(inits))
-    return fit_options.finish(jags(data, inits[0] if len(inits) == 1 else inits or None, nodes, source, **options), arguments)
+    return fit_options.finish(
+        jags(data, inits[0] if len(inits) == 1 else inits or None, nodes, source, **options), arguments
+    )

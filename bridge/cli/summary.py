@@ -17,8 +17,12 @@ from bridge.errors import InputError
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE")
     parser.add_argument("--name", help="the object in an R file that holds several")
-    parser.add_argument("--nodes", dest="monitor", action="append", default=[], metavar="NODES", help="with commas")
-    parser.add_argument("--hypothesis", action="append", metavar="TEXT", help="print this in place of the summary")
+    parser.add_argument(
+        "--nodes", dest="monitor", action="append", default=[], metavar="NODES", help="with commas"
+    )
+    parser.add_argument(
+        "--hypothesis", action="append", metavar="TEXT", help="print this in place of the summary"
+    )
     fit_options.add_output_options(parser)
 
 

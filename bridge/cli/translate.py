@@ -15,7 +15,9 @@ from bridge.cli.jags import add_monitor_option, monitors
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     add_monitor_option(parser)
-    parser.add_argument("--centred", action="append", default=[], metavar="NODE", help="leave this node centred")
+    parser.add_argument(
+        "--centred", action="append", default=[], metavar="NODE", help="leave this node centred"
+    )
     parser.add_argument("--out", metavar="FILE", help="write the program there")
     parser.add_argument("--data-out", metavar="FILE", help="write its data there, as JSON for CmdStan")
     parser.add_argument("--json", action="store_true", help="print the program and its data as JSON")
@@ -30,7 +32,12 @@ def run(arguments: argparse.Namespace) -> int:
     from bridge.fitting.translated import translate
 
     check_outputs([arguments.out, arguments.data_out], [arguments.model, *arguments.data])
-    translation = translate(arguments.model, fit_options.model_data(arguments), monitors(arguments) or None, centred=arguments.centred)
+    translation = translate(
+        arguments.model,
+        fit_options.model_data(arguments),
+        monitors(arguments) or None,
+        centred=arguments.centred,
+    )
     # Stan reads "Infinity" and "NaN" as numbers, which strict JSON has no other way to hold.
     document = json.dumps({name: value.tolist() for name, value in stan_values(translation.data).items()})
     data = json.loads(document, parse_constant=str)

@@ -195,7 +195,7 @@ class _Evaluator:
         if "dim" in given and isinstance(value.content, np.ndarray):
             extents = self.numbers(given["dim"])
             by_row = (extents > 1).sum() > 1 and self.is_by_row(node, given["dim"])
-            value = self.filled(node, value.content, extents, by_row)
+            value = self.filled(node, value.content, extents, bool(by_row))
         value.attributes |= {
             key: self.value(given[key]) for key in ("names", "levels", "class") if key in given
         }

@@ -75,7 +75,7 @@ class Column:
         return {text: value for text in self.texts if (value := parse_number(text, mark)) is not None}
 
     def numbers(self, values: dict[str, float]) -> Floats:
-        lookup: dict[Cell, float] = {**dict.fromkeys(MISSING, np.nan), **values}
+        lookup: dict[Cell, float] = dict([*((mark, np.nan) for mark in MISSING), *values.items()])
         return np.array(list(map(lookup.get, self.cells, self.cells)), dtype=float)
 
     @cached_property

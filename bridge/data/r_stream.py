@@ -243,7 +243,8 @@ class _BinaryParser(_Additions):
         values = np.empty(self._claim(length * np.dtype(dtype).itemsize), np.uint8)
         if self.stream.readinto(values.data) < len(values):
             raise EOFError
-        return values.view(dtype).byteswap(inplace=True) if sys.byteorder == "little" else values.view(dtype)
+        typed: Array = values.view(dtype)
+        return typed.byteswap(inplace=True) if sys.byteorder == "little" else typed
 
     def check_complete(self) -> None:
         # Reading to the end also makes the decompressor verify its checksum.

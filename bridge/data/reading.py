@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bridge.data.data_file import option, with_options
-from bridge.data.formats import file_contents, is_container
+from bridge.data.formats import Contents, file_contents, is_container
 from bridge.data.rectangular import gather_matrices
 from bridge.data.values import numeric_array
 from bridge.errors import InputError, listing, warn
@@ -28,6 +28,7 @@ def read_data(source: Any, **options: Any) -> dict[str, Any]:
         return _merged([read_data(part, **options) for part in source])
     if isinstance(source, Mapping) and not options:
         return {str(name): value for name, value in source.items()}
+    contents: Contents
     if isinstance(source, Mapping) or hasattr(source, "columns") or with_options(source, options).labels:
         from bridge.data.tables import read_table
 

@@ -84,7 +84,7 @@ _SAMPLE = """
     fit <- do.call(brm, c(list(fit = fit, silent = 2, refresh = 0), sampler))
     draws <- posterior::as_draws_array(fit)
     records <- rstan::get_sampler_params(fit$fit, inc_warmup = FALSE)
-    list(draws = unclass(draws), names = posterior::variables(draws), 
+    list(draws = unclass(draws), names = posterior::variables(draws),
          records = simplify2array(lapply(records, as.matrix)), record_names = colnames(records[[1]]),
          stan = if (backend == "rstan") rstan::stan_version() else cmdstanr::cmdstan_version())
 """
@@ -131,7 +131,9 @@ def prior_table(job: Job, stated: bool) -> pd.DataFrame:
     return pd.DataFrame(run(job, _PRIORS, stated=stated)).drop(columns="tag")
 
 
-def apply(job: Job, columns: Columns, method: str, options: Mapping[str, Any], has_groups: bool, seed: int) -> Floats:
+def apply(
+    job: Job, columns: Columns, method: str, options: Mapping[str, Any], has_groups: bool, seed: int
+) -> Floats:
     """One of brms's methods, such as posterior_epred, on the given draws."""
     body = """
         set.seed(seed)

@@ -12,9 +12,11 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from bridge.arrays import Array
 from bridge.engines.availability import missing, require
 from bridge.engines.nuts import SAMPLE_STATS, NutsSettings, StanRun
 from bridge.engines.stan import check_memory
@@ -139,9 +141,12 @@ def _sample(
             f"CmdStan could not sample:\n{words[:2000]}"
         ) from None
     nodes = nodes_from_columns(fit.draws().swapaxes(0, 1), node_shapes(list(fit.column_names)))
-    stats = {new: nodes.pop(old) for old, new in SAMPLE_STATS.items() if old in nodes}
+    stats: dict[str, Array] = {new: nodes.pop(old) for old, new in SAMPLE_STATS.items() if old in nodes}
     if "diverging" in stats:
         stats["diverging"] = stats["diverging"] > 0
     return StanRun(
-        nodes, stats, chosen.record(settings), {"CmdStan": _version(), "cmdstanpy": cmdstanpy.__version__}
+        nodes,
+        stats,
+        chosen.record(settings),
+        {"CmdStan": _version(), "cmdstanpy": metadata.version("cmdstanpy")},
     )

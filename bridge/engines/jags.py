@@ -36,7 +36,7 @@ def chain_seeds(seed: int, chains: int) -> list[int]:
         seed = (69069 * seed + 1) % 2**32
         words.append(seed)
     twister = np.random.RandomState()
-    twister.set_state(("MT19937", np.array(words[51:], np.uint32), 624))
+    twister.set_state(("MT19937", np.array(words[51:], np.uint32), 624, 0, 0.0))
     return [int(word) // 2 for word in twister.randint(0, 2**32, chains, dtype=np.uint32)]
 
 

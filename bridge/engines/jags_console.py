@@ -4,6 +4,7 @@
 """
 
 import importlib
+import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,6 +36,8 @@ def library(modules: tuple[str, ...]) -> Any:
     """`pyjags.console` with the modules loaded. They are process-wide, so a worker has one set."""
     spec = find_spec("pyjags")
     assert spec is not None and spec.origin is not None
+    # JAGS's mathematics prints a line whenever a sampler tries a wild value. Its errors are exceptions.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     # Registering the package without running it skips its import of ArviZ: a second and 150 MB a worker.
     sys.modules.setdefault("pyjags", module_from_spec(spec))
     loader = importlib.import_module("pyjags.modules")

@@ -15,7 +15,9 @@ from bridge.errors import InputError, listing
 from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Evaluation, Point
 from bridge.syntax.source import Source
 
-_OUTSIDE_SUPPORT = re.compile("Invalid parent values|inconsistent with|invalid values|out of range|positive def", re.I)
+_OUTSIDE_SUPPORT = re.compile(
+    "Invalid parent values|inconsistent with|invalid values|out of range|positive def", re.I
+)
 
 
 class JagsDensity:
@@ -43,7 +45,9 @@ class JagsDensity:
             found = jags_worker(0, self._modules).call(
                 _free_cells, self._source.text, self._data, self._inits, self._modules, self._run_data_block
             )
-        free = {node: np.asarray(cells & ~self._computed.get(node, np.False_)) for node, cells in found.items()}
+        free = {
+            node: np.asarray(cells & ~self._computed.get(node, np.False_)) for node, cells in found.items()
+        }
         return {node: cells for node, cells in free.items() if cells.any()}
 
     def evaluate(self, point: Point) -> Evaluation:
@@ -100,4 +104,6 @@ def _evaluate(
         deviance = console.dumpMonitors("trace", False)["deviance"].item()
         state = from_jags(jags, console.dumpState(jags.DUMP_ALL, 1))
     derived = [node for node in state if node not in data or np.isnan(data[node]).any()]
-    return Evaluation(-deviance / 2, {node: state[node].reshape(node_shape(state[node].shape)) for node in derived})
+    return Evaluation(
+        -deviance / 2, {node: state[node].reshape(node_shape(state[node].shape)) for node in derived}
+    )

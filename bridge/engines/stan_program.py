@@ -14,7 +14,6 @@ from bridge.engines import stan_text
 from bridge.engines.availability import require
 from bridge.errors import EngineError, InputError, UnsupportedError
 
-
 # Where stanli 0.24 falls back on its interpreter, this function takes only the first element of a vector.
 _T_TAIL_OF_VARIABLES = re.compile(r"student_t_lccdf\s*\([^)]*[A-Za-z]|~\s*student_t[^;]*\bT\s*\[")
 

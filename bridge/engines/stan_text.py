@@ -61,7 +61,12 @@ def random_quantities(code: str) -> set[str]:
     for _ in statements:
         # Under a random condition anything may be random, but the usual loop over draws has none.
         is_all = any(is_random(_leading_brackets(condition)) for condition in conditions)
-        found = {name for s, names in zip(statements, assigned, strict=True) if is_all or is_random(s) for name in names}
+        found = {
+            name
+            for s, names in zip(statements, assigned, strict=True)
+            if is_all or is_random(s)
+            for name in names
+        }
         if found <= random:
             break
         random |= found
@@ -93,7 +98,7 @@ _DECLARATION = re.compile(
 
 def declared_sizes(code: str, block: str) -> dict[str, list[str]]:
     """For each variable of the "data" or "parameters" block, the expression for each of its dimensions."""
-    sizes = {}
+    sizes: dict[str, list[str]] = {}
     for statement in _masked(blocks(code).get(block, "")).split(";"):
         if declared := _DECLARATION.fullmatch(statement):
             outer, kind, inner, names = declared.groups()

@@ -51,7 +51,11 @@ class BrmDensity:
             if parameter.shape == "ordered":
                 free["Intercept"] = np.array([element.constant is None for element in parameter.elements])
             elif parameter.shape != "correlation":
-                free |= {element.name: np.ones((), bool) for element in parameter.elements if element.constant is None}
+                free |= {
+                    element.name: np.ones((), bool)
+                    for element in parameter.elements
+                    if element.constant is None
+                }
         if not self.is_centred:
             free = {self._intercepts.get(name, name): cells for name, cells in free.items()}
         for label, block in self._blocks.items():
@@ -59,7 +63,10 @@ class BrmDensity:
             if self.is_standardised:
                 free[f"z_{label}"] = np.ones((len(block.members.levels), len(block.effects)), bool)
         if not self.is_standardised:
-            free |= {node: np.ones(self.posterior[node].shape[2:], bool) for node in effect_nodes(self.request.model)}
+            free |= {
+                node: np.ones(self.posterior[node].shape[2:], bool)
+                for node in effect_nodes(self.request.model)
+            }
         return free
 
     def other_forms(self) -> Iterator["BrmDensity"]:
@@ -68,7 +75,10 @@ class BrmDensity:
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
         points = chosen_draws(self.posterior, count, seed)
-        return [point | {f"z_{label}": self._standardised(block, point) for label, block in self._blocks.items()} for point in points]
+        return [
+            point | {f"z_{label}": self._standardised(block, point) for label, block in self._blocks.items()}
+            for point in points
+        ]
 
     def _standardised(self, block: Block, point: Point) -> Floats:
         effects = np.array([effect_values(self.request.model, effect, point) for effect in block.effects])
@@ -88,10 +98,17 @@ class BrmDensity:
         stan_labels = {label: str(i) if self.is_brms else label for i, label in enumerate(self._blocks, 1)}
         for parameter in (p for p in self.request.parameters if p.shape != "correlation"):
             name = f"sd_{stan_labels[parameter.stan[3:]]}" if parameter.block else parameter.stan
-            values[name] = nodes[name] if parameter.shape == "ordered" else np.array([nodes[e.name] for e in parameter.elements])
+            values[name] = (
+                nodes[name]
+                if parameter.shape == "ordered"
+                else np.array([nodes[e.name] for e in parameter.elements])
+            )
             values |= {f"par_{name}_{i}": value for i, value in enumerate(values[name], 1)}
         for label, block in self._blocks.items():
-            if min(nodes[name] for name in block.sd_names) <= 0 or np.linalg.eigvalsh(correlations(block, nodes))[0] <= 0:
+            if (
+                min(nodes[name] for name in block.sd_names) <= 0
+                or np.linalg.eigvalsh(correlations(block, nodes))[0] <= 0
+            ):
                 return OUT_OF_BOUNDS
             factor = np.linalg.cholesky(correlations(block, nodes))
             z = nodes[f"z_{label}"] if self.is_standardised else self._standardised(block, nodes)

@@ -35,7 +35,9 @@ class ConditionalEffects(dict[str, pd.DataFrame]):
             name = literal(", ".join(f"{k:.3g}" if isinstance(k, float) else str(k) for k in key))
             if rows[along].dtype.kind == "f" and len(rows) == _RESOLUTION:
                 ax.plot(rows[along], rows["estimate__"], color=colour(position), label=name)
-                ax.fill_between(rows[along], rows["lower__"], rows["upper__"], color=colour(position), alpha=0.2, lw=0)
+                ax.fill_between(
+                    rows[along], rows["lower__"], rows["upper__"], color=colour(position), alpha=0.2, lw=0
+                )
             else:
                 places = np.arange(len(rows)) + (position - (len(groups) - 1) / 2) * 0.5 / len(groups)
                 ax.vlines(places, rows["lower__"], rows["upper__"], color=colour(position))
@@ -58,17 +60,30 @@ def conditional_effects(
     columns = model.table.columns
     terms = [term for linear in model.formula.linear.values() for term in linear.terms.terms]
     nodes = [part for term in terms for node in term for part in walk(node)]
-    factors = {label(n.arguments[0].value) for n in nodes if isinstance(n, Call) and n.function in _FACTOR_CALLS}
+    factors = {
+        label(n.arguments[0].value) for n in nodes if isinstance(n, Call) and n.function in _FACTOR_CALLS
+    }
     levels = {
         name: pd.Series(column.to_pandas()).iloc[np.unique(column.values, return_index=True)[1]].tolist()
         for name, column in columns.items()
         if column.kind != "number" or name in factors
     }
-    typical = {name: levels[name][0] if name in levels else np.nanmean(c.values) for name, c in columns.items()}
+    typical = {
+        name: levels[name][0] if name in levels else np.nanmean(c.values) for name, c in columns.items()
+    }
     # As in brms, the response is that of one trial, or of one unit of exposure.
-    typical |= {node.name: 1 for node in addition_variables(model.formula, ("trials", "rate")) if isinstance(node, Name)}
+    typical |= {
+        node.name: 1
+        for node in addition_variables(model.formula, ("trials", "rate"))
+        if isinstance(node, Name)
+    }
     if effects is None:
-        named = (dict.fromkeys(p.name for node in term for p in walk(node) if isinstance(p, Name) and p.name in columns) for term in terms)
+        named = (
+            dict.fromkeys(
+                p.name for node in term for p in walk(node) if isinstance(p, Name) and p.name in columns
+            )
+            for term in terms
+        )
         effects = list(dict.fromkeys(":".join(names) for names in named if 1 <= len(names) <= 2))
     found = ConditionalEffects()
     for effect in [effects] if isinstance(effects, str) else effects:
@@ -76,8 +91,15 @@ def conditional_effects(
         for name in (name for name in (*names, *conditions) if name not in columns):
             raise InputError(f"The model has no variable '{name}'.{suggestion(name, columns)}")
         names.sort(key=lambda name: name in levels)  # a number goes along the axis
-        grids = [levels.get(name) or _grid(columns[name].values, position) for position, name in enumerate(names)]
-        frame = pd.DataFrame([typical | dict(conditions) | dict(zip(names, row, strict=True)) for row in itertools.product(*grids)])
+        grids = [
+            levels.get(name) or _grid(columns[name].values, position) for position, name in enumerate(names)
+        ]
+        frame = pd.DataFrame(
+            [
+                typical | dict(conditions) | dict(zip(names, row, strict=True))
+                for row in itertools.product(*grids)
+            ]
+        )
         found[":".join(names)] = _summarised(frame, expect(frame), model, prob, robust)
     if not found:
         raise InputError("The model has no predictor whose effect could be shown.")
@@ -94,7 +116,10 @@ def _summarised(frame: pd.DataFrame, draws: Floats, model: Model, prob: float, r
     response = label(model.formula.response)
     if draws.ndim == 3:
         categories = np.tile(model.outcome.levels, len(frame))
-        frame, response = frame.loc[frame.index.repeat(draws.shape[2])].assign(cats__=categories), "probability"
+        frame, response = (
+            frame.loc[frame.index.repeat(draws.shape[2])].assign(cats__=categories),
+            "probability",
+        )
     flat = draws.reshape(len(draws), -1).T
     centre, spread = centre_and_spread(flat[:, None], robust)
     lower, upper = np.quantile(flat, interval_tails(prob), axis=1)

@@ -84,18 +84,31 @@ class BrmFit(Result):
 
     def VarCorr(self, *, prob: float = 0.95, robust: bool = False) -> dict[str, pd.DataFrame]:
         """For each grouping its sds and correlations, and under "residual__" any residual sd."""
-        groups = brm_tables.hyperparameters(self) | ({"residual__": {"sigma": "sd"}} if "sigma" in self else {})
-        return {name: brm_tables.estimates(self, list(labels), list(labels.values()), prob, robust) for name, labels in groups.items()}
+        groups = brm_tables.hyperparameters(self) | (
+            {"residual__": {"sigma": "sd"}} if "sigma" in self else {}
+        )
+        return {
+            name: brm_tables.estimates(self, list(labels), list(labels.values()), prob, robust)
+            for name, labels in groups.items()
+        }
 
-    def posterior_linpred(self, newdata: Any = None, *, transform: bool = False, dpar: str = "mu", **options: Unpack[Options]) -> Floats:
+    def posterior_linpred(
+        self, newdata: Any = None, *, transform: bool = False, dpar: str = "mu", **options: Unpack[Options]
+    ) -> Floats:
         """The linear predictor; with `transform`, the parameter on its own scale."""
         if not self.request.is_ours:
             return self._in_brms("posterior_linpred", newdata, options, transform=transform, dpar=dpar)
         check_choice("dpar", dpar, ["mu", *self._model.family.auxiliaries])
         prediction = self._prediction(newdata, "linear", options)
-        return prediction.linear(dpar) if dpar in self._model.predictors and not transform else np.array(prediction.parameter(dpar))
+        return (
+            prediction.linear(dpar)
+            if dpar in self._model.predictors and not transform
+            else np.array(prediction.parameter(dpar))
+        )
 
-    def posterior_epred(self, newdata: Any = None, *, dpar: str | None = None, **options: Unpack[Options]) -> Floats:
+    def posterior_epred(
+        self, newdata: Any = None, *, dpar: str | None = None, **options: Unpack[Options]
+    ) -> Floats:
         """The expected response; for an ordinal one, the probability of each category on a third axis."""
         if dpar is not None:
             return self.posterior_linpred(newdata, transform=True, dpar=dpar, **options)
@@ -189,11 +202,27 @@ class BrmFit(Result):
         from bridge.formula.prediction import NEW_LEVELS, Prediction, chosen_effects, new_table
 
         rows, rng = self._chosen_draws(options)
-        effects, is_open = chosen_effects(self._model, options.get("re_formula")), options.get("allow_new_levels", False)
-        check_choice("sample_new_levels", new_levels := options.get("sample_new_levels", NEW_LEVELS[0]), NEW_LEVELS)
-        table = self._model.table if newdata is None else new_table(self._model, read_table(newdata), effects, purpose, is_open)
+        effects, is_open = (
+            chosen_effects(self._model, options.get("re_formula")),
+            options.get("allow_new_levels", False),
+        )
+        check_choice(
+            "sample_new_levels", new_levels := options.get("sample_new_levels", NEW_LEVELS[0]), NEW_LEVELS
+        )
+        table = (
+            self._model.table
+            if newdata is None
+            else new_table(self._model, read_table(newdata), effects, purpose, is_open)
+        )
         check_draws_fit({"predictions (give ndraws for fewer)": table.size}, len(rows), copies=4)
-        return Prediction(self._model, table, {node: self[node][rows] for node in self}, effects, new_levels if is_open else None, rng)
+        return Prediction(
+            self._model,
+            table,
+            {node: self[node][rows] for node in self},
+            effects,
+            new_levels if is_open else None,
+            rng,
+        )
 
     def _chosen_draws(self, options: Options) -> tuple[Array, np.random.Generator]:
         for name in options:
@@ -208,16 +237,22 @@ class BrmFit(Result):
 
         rows, rng = self._chosen_draws(options)
         arguments = more | {name: value for name, value in options.items() if name.endswith("new_levels")}
-        arguments |= {"draw_ids": rows + 1} | ({} if newdata is None else {"newdata": self.request.like_fitted(read_table(newdata))})
+        arguments |= {"draw_ids": rows + 1} | (
+            {} if newdata is None else {"newdata": self.request.like_fitted(read_table(newdata))}
+        )
         if options.get("re_formula") not in (None, "NA", False):
             raise InputError('For a model that only brms can read, re_formula is None or "NA".')
         has_groups = options.get("re_formula") is None
-        return brms.apply(self.request.job, self.columns(), method, arguments, has_groups, int(rng.integers(2**31)))
+        return brms.apply(
+            self.request.job, self.columns(), method, arguments, has_groups, int(rng.integers(2**31))
+        )
 
     def _response(self) -> Floats:
         if self.request.is_ours:
             return self._model.outcome.y
-        return np.concatenate([np.ravel(v) for name, v in self.standata().items() if name.partition("_")[0] == "Y"])
+        return np.concatenate(
+            [np.ravel(v) for name, v in self.standata().items() if name.partition("_")[0] == "Y"]
+        )
 
     def _quantity(self, name: str) -> Floats:
         return self[f"b_{name}"] if f"b_{name}" in self else self[name]
@@ -236,7 +271,10 @@ class BrmFit(Result):
         request, heading, references = self.request, {}, {}
         if request.is_ours:
             links = "; ".join(f"{dpar} = {link}" for dpar, link in self._model.links.items())
-            heading, references = {"Family": self._model.formula.family.name, "Links": links}, self._model.references
+            heading, references = (
+                {"Family": self._model.formula.family.name, "Links": links},
+                self._model.references,
+            )
             if self._model.family.support == "binary" and self._model.outcome.levels != ("0", "1"):
                 references = {label(self._model.formula.response): self._model.outcome.levels[0]} | references
         elif request.family:

@@ -20,7 +20,9 @@ _HEADINGS = {
 _HIDDEN = re.compile(r"(lprior|Intercept)($|_|\[)|(r|z|s|zs|zgp|L|prior|Xme|Ymi|err|zerr)_")
 
 
-def estimates(fit: Result, names: Sequence[str], labels: Sequence[str], prob: float, robust: bool) -> pd.DataFrame:
+def estimates(
+    fit: Result, names: Sequence[str], labels: Sequence[str], prob: float, robust: bool
+) -> pd.DataFrame:
     """As fixef() gives them."""
     table = fit.summary(names, prob=prob, robust=robust).iloc[:, [0, 1, 2, 4]]
     lower, upper = (f"Q{heading.removesuffix('%')}" for heading in table.columns[2:])
@@ -42,7 +44,9 @@ def group_effects(fit: Result, prob: float, robust: bool) -> dict[str, pd.DataFr
     for node in (node for node in fit if node.startswith("r_")):
         group, _, dpar = node[2:].partition("__")
         levels, coefs = axis_names(fit.posterior[node].shape[2:], fit.labels.get(node))
-        index = pd.MultiIndex.from_product([[f"{dpar}_{c}" if dpar else c for c in coefs], levels], names=["coef", "level"])
+        index = pd.MultiIndex.from_product(
+            [[f"{dpar}_{c}" if dpar else c for c in coefs], levels], names=["coef", "level"]
+        )
         parts[group].append(estimates(fit, [node], list(map(str, index)), prob, robust).set_axis(index))
     return {group: pd.concat(tables) for group, tables in parts.items()}
 
@@ -58,9 +62,11 @@ def hyperparameters(fit: Result) -> dict[str, dict[str, str]]:
 
 def printed(fit: Result, heading: Mapping[str, str], references: Mapping[str, str]) -> Display:
     sections = {title: _matching(fit, pattern) for title, pattern in _HEADINGS.items()}
-    before = {}
+    before: dict[str, dict[str, str]] = {}
     for group, labels in hyperparameters(fit).items():
-        effects = next((fit.posterior[n] for n in fit if n == f"r_{group}" or n.startswith(f"r_{group}__")), None)
+        effects = next(
+            (fit.posterior[n] for n in fit if n == f"r_{group}" or n.startswith(f"r_{group}__")), None
+        )
         levels = "" if effects is None else f" (Number of levels: {effects.shape[2]})"
         before[f"{'Multilevel Hyperparameters:\n' * (not before)}~{group}{levels}"] = labels
     sections = before | {f"{title}:": labels for title, labels in sections.items()}
@@ -73,7 +79,9 @@ def printed(fit: Result, heading: Mapping[str, str], references: Mapping[str, st
         if labels:
             blocks += [title, _section(fit, labels)]
     if references:
-        blocks.append("Reference levels: " + "; ".join(f"{name} = {level}" for name, level in references.items()))
+        blocks.append(
+            "Reference levels: " + "; ".join(f"{name} = {level}" for name, level in references.items())
+        )
     return Display([*blocks, *(f"Note: {note}" for note in fit.notes)])
 
 
@@ -82,7 +90,10 @@ def _section(fit: Result, labels: Mapping[str, str]) -> pd.DataFrame:
     columns = {"Estimate": "mean", "Est.Error": "sd", "l-95% CI": "2.5%", "u-95% CI": "97.5%"}
     # Two decimals, as in brms, but more where those would hide the estimate.
     decimals = np.clip(1 - np.floor(np.log10(summary["sd"].where(summary["sd"] > 0, 1))), 2, 10).astype(int)
-    table = {new: [f"{x:.{d}f}" for x, d in zip(summary[old], decimals, strict=True)] for new, old in columns.items()}
+    table = {
+        new: [f"{x:.{d}f}" for x, d in zip(summary[old], decimals, strict=True)]
+        for new, old in columns.items()
+    }
     for new, old, digits in (("Rhat", "rhat", 2), ("Bulk_ESS", "ess_bulk", 0), ("Tail_ESS", "ess_tail", 0)):
         table[new] = ["NA" if np.isnan(x) else f"{x:.{digits}f}" for x in summary[old]]
     return pd.DataFrame(table, summary.index)

@@ -10,9 +10,15 @@ from bridge.formula.priors import Priors, read_priors
 from bridge.syntax.tree import Binary, Expression, Name, Unary, walk
 
 
-def updated_call(request: Request, sampler: Mapping[str, Any], formula: str | None, newdata: Any, changes: dict[str, Any]) -> dict[str, Any]:
+def updated_call(
+    request: Request, sampler: Mapping[str, Any], formula: str | None, newdata: Any, changes: dict[str, Any]
+) -> dict[str, Any]:
     text = request.formula if formula is None else _with_dots(formula, request.formula)
-    call = {"formula": text, "data": request.frame if newdata is None else newdata, "family": request.family}
+    call: dict[str, Any] = {
+        "formula": text,
+        "data": request.frame if newdata is None else newdata,
+        "family": request.family,
+    }
     call |= dict(sampler) | {"sample_prior": request.sample_prior} | changes
     call["stanvars"] = request.stanvars | dict(changes.get("stanvars") or {})
     given = read_priors(changes.get("prior"))

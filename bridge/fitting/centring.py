@@ -25,7 +25,9 @@ def better_centred(translation: Translation, settings: NutsSettings) -> list[str
     standardised = [parameter for parameter in translation.lowered.parameters if parameter.is_standardised]
     if not standardised:
         return []
-    pilot = replace(settings, chains=1, warmup=20, draws=_PILOT_DRAWS, thin=1, adapt_delta=0.8, max_treedepth=7)
+    pilot = replace(
+        settings, chains=1, warmup=20, draws=_PILOT_DRAWS, thin=1, adapt_delta=0.8, max_treedepth=7
+    )
     pilot = replace(pilot, metric="auto", inits=settings.inits and settings.inits[:1], is_pilot=True)
     try:
         program = Program(translation.code, translation.data, settings.seed)
@@ -43,5 +45,11 @@ def better_centred(translation: Translation, settings: NutsSettings) -> list[str
     columns = dict(zip(program.parameters, np.split(squares, ends[:-1], axis=1), strict=True))
     by_node = defaultdict(list)
     for parameter in standardised:
-        by_node[parameter.source.node.variable.name].append(columns[translation.written.names[parameter.sampled.variable]])
-    return [name for name, parts in by_node.items() if np.quantile(np.hstack(parts).mean(axis=1), 0.1) > _DATA_DOMINATE]
+        by_node[parameter.source.node.variable.name].append(
+            columns[translation.written.names[parameter.sampled.variable]]
+        )
+    return [
+        name
+        for name, parts in by_node.items()
+        if np.quantile(np.hstack(parts).mean(axis=1), 0.1) > _DATA_DOMINATE
+    ]

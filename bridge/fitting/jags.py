@@ -12,7 +12,7 @@ from bridge.fitting.arguments import Inits, chain_inits, chosen_seed
 from bridge.fitting.deviance import BugsFit
 from bridge.fitting.jags_fit import JagsOptions, fit_jags
 from bridge.fitting.jags_request import JagsRequest, parse_monitors, variable_names
-from bridge.fitting.model_data import model_data
+from bridge.fitting.model_data import model_data, unread_outcomes
 from bridge.syntax.source import Source
 
 ENGINES = ("jags", "r", "stan", "cmdstan")
@@ -101,7 +101,7 @@ def jags(
         control=control,
         cores=None if cores is None else whole_number("cores", cores),
         progress=progress,
-        notes=notes,
+        notes=notes + unread_outcomes(source, values),
     )
     if on_stan:
         from bridge.fitting.translated import fit_translated

@@ -9,6 +9,7 @@ import numpy as np
 
 from bridge.arrays import Array, Booleans, Floats
 from bridge.engines import jags as engine
+from bridge.engines.jags import JagsRun
 from bridge.engines.jags_chains import Job, Stage
 from bridge.engines.jags_density import JagsDensity
 from bridge.engines.jags_errors import explaining
@@ -192,7 +193,7 @@ class _Run:
         fit._token = run.token
         return fit.checked()
 
-    def _in_r(self, settings: dict[str, Any]) -> engine.JagsRun:
+    def _in_r(self, settings: dict[str, Any]) -> JagsRun:
         from bridge.engines import r2jags
 
         names = ("n_chains", "n_iter", "n_burnin", "n_thin", "n_adapt", "DIC", "RNGname", "n_iter_pd")
@@ -213,11 +214,15 @@ class _FitDensity:
         self._run, self._fit = run, fit
         job, model = run.job(), parse_model(run.source)
         try:
-            computed = build_graph(model if job.run_data_block else replace(model, data_block=[]), run.data).computed
+            computed = build_graph(
+                model if job.run_data_block else replace(model, data_block=[]), run.data
+            ).computed
         except InputError:  # it uses what only JAGS can read, so go by whole variables
             random = {statement.target.name for statement in model.statements if statement.is_stochastic}
             computed = {name: np.ones((), bool) for name in variable_names(run.source) - random}
-        self._density = JagsDensity(run.source, run.data, job.modules, job.run_data_block, job.inits[0], computed)
+        self._density = JagsDensity(
+            run.source, run.data, job.modules, job.run_data_block, job.inits[0], computed
+        )
 
     @property
     def free(self) -> dict[str, Booleans]:
@@ -240,4 +245,6 @@ class _FitDensity:
         from bridge.bugs.translation import Translation
         from bridge.fitting.translated_density import marginal_forms
 
-        return marginal_forms(self, lambda: Translation.of(self._run.source, self._run.data, (), deviance=False))
+        return marginal_forms(
+            self, lambda: Translation.of(self._run.source, self._run.data, (), deviance=False)
+        )

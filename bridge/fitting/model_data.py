@@ -3,10 +3,33 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from bridge.arrays import Floats
 from bridge.data.reading import read_data
 from bridge.data.values import numeric_data
 from bridge.errors import InputError, listing
+from bridge.syntax.source import Source
+
+
+def unread_outcomes(source: Source, data: Mapping[str, Floats]) -> list[str]:
+    """JAGS says nothing when a loop stops short of its data, as when n counts the rows of an older file."""
+    from bridge.bugs.graph import outcome_cells
+    from bridge.bugs.statements import parse_model
+
+    try:
+        found = outcome_cells(parse_model(source), data)
+    except InputError:  # JAGS will say what is wrong, in its own words
+        return []
+    counts = {
+        name: (int((cells & ~np.isnan(data[name])).sum()), int((~np.isnan(data[name])).sum()))
+        for name, cells in found.items()
+    }
+    return [
+        f"The model describes only {used:,} of the {given:,} values of {name}. Check the bounds of its loops."
+        for name, (used, given) in counts.items()
+        if used < given
+    ]
 
 
 def model_data(data: Any, names: Collection[str]) -> tuple[dict[str, Floats], list[str]]:

@@ -52,7 +52,9 @@ def translate(
     """
     source = read_model(model_file)
     names = variable_names(source)
-    monitored = None if parameters_to_save is None else monitored_nodes(parse_monitors(parameters_to_save, names))
+    monitored = (
+        None if parameters_to_save is None else monitored_nodes(parse_monitors(parameters_to_save, names))
+    )
     kept = [centred] if isinstance(centred, str) else list(centred)
     translation = Translation.of(source, model_data(data, names)[0], monitored, DIC, kept)
     _ = translation.written  # so that a refusal comes now
@@ -67,7 +69,9 @@ class TranslatedFit(BugsFit):
     @cached_property
     def translation(self) -> Translation:
         source = Source(self.model, self.settings["model_name"])
-        monitored = monitored_nodes(parse_monitors(self.settings["parameters_to_save"], variable_names(source)))
+        monitored = monitored_nodes(
+            parse_monitors(self.settings["parameters_to_save"], variable_names(source))
+        )
         return Translation.of(source, self.data, monitored, self.settings["DIC"], self.settings["centred"])
 
     def stancode(self) -> str:
@@ -83,8 +87,12 @@ class TranslatedFit(BugsFit):
             # Not all were monitored. A short run comes near enough: any point in the support will do.
             whole = replace(self.translation, monitored=tuple(density.free), deviance=False)
             inits = _starts(whole, [{name: draws[0, -1] for name, draws in self.posterior.items()}])
-            short = NutsSettings(seed, chains=1, draws=2 * count, thin=2, inits=inits, is_pilot=True, progress=False)
-            return chosen_draws(whole.nodes(run_stan(whole.code, whole.data, "stan", short).posterior), count, seed)
+            short = NutsSettings(
+                seed, chains=1, draws=2 * count, thin=2, inits=inits, is_pilot=True, progress=False
+            )
+            return chosen_draws(
+                whole.nodes(run_stan(whole.code, whole.data, "stan", short).posterior), count, seed
+            )
 
         density = TranslatedDensity(self.translation, points)
         return density
@@ -96,9 +104,13 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
     check_ranges(request.monitors, {node: variables[node].node_shape for node in request.nodes})
     for name, value in ((name, value) for start in request.inits for name, value in start.items()):
         if name in variables and np.size(value) != variables[name].size:
-            raise InputError(f"The initial {name} has shape {np.shape(value)}, not {variables[name].node_shape}.")
+            raise InputError(
+                f"The initial {name} has shape {np.shape(value)}, not {variables[name].node_shape}."
+            )
     if request.n_iter is not None and (request.n_burnin or 0) >= request.n_iter:
-        raise InputError(f"n_burnin ({request.n_burnin}) must be less than n_iter ({request.n_iter}), which includes it.")
+        raise InputError(
+            f"n_burnin ({request.n_burnin}) must be less than n_iter ({request.n_iter}), which includes it."
+        )
     settings = nuts_settings(
         chains=request.n_chains,
         iter=request.n_iter or (2000 if request.n_burnin is None else request.n_burnin + 1000),
@@ -144,7 +156,9 @@ def _sample(translation: Translation, request: JagsRequest, settings: NutsSettin
         careful = replace(settings, adapt_delta=_CAREFUL_ADAPT_DELTA)
         run = run_stan(translation.code, translation.data, request.engine, careful, name=name)
     recorded = translation.nodes(run.posterior).values()
-    is_lost = np.all([np.isnan(draws).reshape(*draws.shape[:2], -1).all(axis=2) for draws in recorded], axis=0)
+    is_lost = np.all(
+        [np.isnan(draws).reshape(*draws.shape[:2], -1).all(axis=2) for draws in recorded], axis=0
+    )
     if is_lost.any():
         raise EngineError(
             f"In {is_lost.sum():,} draws of {name}, a node that no datum depends on has a distribution with "
@@ -153,7 +167,9 @@ def _sample(translation: Translation, request: JagsRequest, settings: NutsSettin
     return run
 
 
-def _starts(translation: Translation, inits: Sequence[Mapping[str, Array]]) -> tuple[dict[str, Array], ...] | None:
+def _starts(
+    translation: Translation, inits: Sequence[Mapping[str, Array]]
+) -> tuple[dict[str, Array], ...] | None:
     """JAGS's initial values as Stan's. JAGS may start on a bound; Stan cannot, and chooses for itself."""
     starts = []
     for start in inits:

@@ -1,6 +1,6 @@
 """A translation's density in JAGS's own nodes, and a BUGS model's with its predictions integrated out."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from bridge.arrays import Booleans, Floats
 from bridge.bugs.schedule import descendants, masks
 from bridge.bugs.stan_program import Written, write_audit
-from bridge.bugs.terms import Cells, Variable
+from bridge.bugs.terms import Variable
 from bridge.bugs.translation import Translation
 from bridge.engines.stan_program import Program
 from bridge.errors import EngineError, InputError, UnsupportedError, listing
@@ -55,9 +55,14 @@ class TranslatedDensity:
 
     def completed_from_nodes(self, point: Point, seed: int) -> dict[str, Floats]:
         """A whole point, from the continuous parameters. Raises ValueError where one breaks its bounds."""
-        masked = {name: np.where(cells, np.reshape(point[name], cells.shape), np.nan) for name, cells in self.continuous.items()}
+        masked = {
+            name: np.where(cells, np.reshape(point[name], cells.shape), np.nan)
+            for name, cells in self.continuous.items()
+        }
         whole = self.completed(self._translation.sampled_values(masked)[0], seed)
-        return whole | {name: np.where(cells, masked[name], whole[name]) for name, cells in self.continuous.items()}
+        return whole | {
+            name: np.where(cells, masked[name], whole[name]) for name, cells in self.continuous.items()
+        }
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
         return self._points(count, seed)
@@ -71,12 +76,16 @@ class TranslatedDensity:
             raise InputError(f"The point has no value for {listing(absent)}.")
         values, jacobian = self._translation.sampled_values(point)
         written, audit = self._audit
-        given = {stand_in: np.nan_to_num(point[variable.name]) for variable, stand_in in written.given.items()}
+        given = {
+            stand_in: np.nan_to_num(point[variable.name]) for variable, stand_in in written.given.items()
+        }
         if not all(np.isfinite(value).all() for value in values.values()):
             return IMPOSSIBLE, np.nan
         try:
             names = self._translation.written.names
-            position = self._program.unconstrain({names[variable]: value for variable, value in values.items()})
+            position = self._program.unconstrain(
+                {names[variable]: value for variable, value in values.items()}
+            )
             audited = audit.unconstrain({written.names[v]: value for v, value in (values | given).items()})
         except ValueError:
             return OUT_OF_BOUNDS, np.nan
@@ -118,7 +127,9 @@ class Marginal:
         if not np.isfinite(evaluation.log_density):
             return evaluation
         joint, random = self._joint.evaluate(whole), self._translated.after_draws
-        derived = {name: np.where(random.get(name, False), np.nan, value) for name, value in joint.derived.items()}
+        derived = {
+            name: np.where(random.get(name, False), np.nan, value) for name, value in joint.derived.items()
+        }
         return joint._replace(log_density=joint.log_density - conditional, derived=derived)
 
     def other_forms(self) -> Iterator[Density]:

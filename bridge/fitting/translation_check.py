@@ -45,7 +45,9 @@ def check_against_jags(
         if not np.isfinite((stan := ours.evaluate(point)).log_density):
             continue
         inits = {name: np.where(cells, point[name], np.nan) for name, cells in ours.free.items()}
-        theirs = theirs or JagsDensity(source, data, modules_for(source.code), inits=inits, computed=translation.graph.computed)
+        theirs = theirs or JagsDensity(
+            source, data, modules_for(source.code), inits=inits, computed=translation.graph.computed
+        )
         jags = theirs.evaluate(point)
         if not np.isfinite(jags.log_density):
             fail("JAGS finds one of its draws impossible")
@@ -56,7 +58,9 @@ def check_against_jags(
             for values, compared in found + ([(recorded[name][0, 0], is_fixed)] if name in recorded else []):
                 if values.shape != expected.shape:
                     fail(f"{name} has shape {values.shape}, not {expected.shape}")
-                if ((unequal_cells(expected, values) | (np.isnan(values) != np.isnan(expected))) & compared).any():
+                if (
+                    (unequal_cells(expected, values) | (np.isnan(values) != np.isnan(expected))) & compared
+                ).any():
                     fail(f"{name} differs")
         pairs.append((stan.log_density, jags.log_density))
         if len(pairs) == _POINTS:

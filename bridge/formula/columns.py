@@ -56,16 +56,16 @@ class Column:
     def labels(self) -> Array:
         """Each row's label, or None."""
         factor = self if self.has_levels else self.as_factor()
-        return np.array([*factor.levels, None], dtype=object)[
-            np.nan_to_num(factor.values, nan=-1).astype(int)
-        ]
+        return np.take(
+            np.array([*factor.levels, None], object), np.nan_to_num(factor.values, nan=-1).astype(int)
+        )
 
     def to_pandas(self) -> Any:
         if self.has_levels:
             codes = np.nan_to_num(self.values, nan=-1).astype(int)
             factor = pd.Categorical.from_codes(codes, pd.Index(self.levels), ordered=self.kind == "ordered")
             return self.labels() if self.kind == "text" else factor
-        return pd.array(self.values, dtype="boolean") if self.kind == "logical" else self.values
+        return pd.array(self.values.tolist(), dtype="boolean") if self.kind == "logical" else self.values
 
 
 def text_column(labels: Array) -> Column:
@@ -78,7 +78,9 @@ def _label(item: object) -> str:
     if isinstance(item, bool | np.bool_):
         return "TRUE" if item else "FALSE"
     return (
-        r_number(float(item)) if isinstance(item, int | float | np.number) and abs(item) < 1e15 else str(item)
+        r_number(float(item))
+        if isinstance(item, int | float | np.number) and abs(float(item)) < 1e15
+        else str(item)
     )
 
 

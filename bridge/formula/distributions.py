@@ -57,7 +57,22 @@ KINDS = {
     "constant": Kind("value", None),
 }
 ONLY_IN_BRMS = frozenset(
-    ["horseshoe", "R2D2", "lasso", "dirichlet", "multi_normal", "multi_normal_cholesky", "multi_normal_prec", "multi_student_t", "beta_proportion", "exp_mod_normal", "loglogistic", "pareto_type_2", "skew_double_exponential", "von_mises"]
+    [
+        "horseshoe",
+        "R2D2",
+        "lasso",
+        "dirichlet",
+        "multi_normal",
+        "multi_normal_cholesky",
+        "multi_normal_prec",
+        "multi_student_t",
+        "beta_proportion",
+        "exp_mod_normal",
+        "loglogistic",
+        "pareto_type_2",
+        "skew_double_exponential",
+        "von_mises",
+    ]
 )
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "square", "abs")},

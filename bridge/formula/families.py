@@ -160,7 +160,40 @@ FAMILIES = {
     ),
 }
 ONLY_IN_BRMS = frozenset(
-    ["acat", "asym_laplace", "beta_binomial", "categorical", "com_poisson", "cox", "cratio", "dirichlet", "dirichlet_multinomial", "discrete_weibull", "exgaussian", "frechet", "gen_extreme_value", "geometric", "hurdle_cumulative", "hurdle_negbinomial", "hurdle_poisson", "inverse.gaussian", "logistic_normal", "mixture", "multinomial", "negbinomial2", "shifted_lognormal", "skew_normal", "sratio", "von_mises", "wiener", "xbeta", "zero_inflated_beta", "zero_inflated_beta_binomial", "zero_inflated_binomial", "zero_one_inflated_beta"]
+    [
+        "acat",
+        "asym_laplace",
+        "beta_binomial",
+        "categorical",
+        "com_poisson",
+        "cox",
+        "cratio",
+        "dirichlet",
+        "dirichlet_multinomial",
+        "discrete_weibull",
+        "exgaussian",
+        "frechet",
+        "gen_extreme_value",
+        "geometric",
+        "hurdle_cumulative",
+        "hurdle_negbinomial",
+        "hurdle_poisson",
+        "inverse.gaussian",
+        "logistic_normal",
+        "mixture",
+        "multinomial",
+        "negbinomial2",
+        "shifted_lognormal",
+        "skew_normal",
+        "sratio",
+        "von_mises",
+        "wiener",
+        "xbeta",
+        "zero_inflated_beta",
+        "zero_inflated_beta_binomial",
+        "zero_inflated_binomial",
+        "zero_one_inflated_beta",
+    ]
 )
 _ORDINAL_OPTIONS = ("threshold",)
 

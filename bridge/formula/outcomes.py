@@ -35,7 +35,9 @@ def _student(mu: Floats, sigma: Floats, nu: Floats, **_: Floats) -> _Law:
 
 def _gamma(mu: Floats, shape: Floats | float = 1.0, **_: Floats) -> _Law:
     scale = mu / shape
-    return _Law(stats.gamma(shape, scale=scale), mu, lambda x: mu * stats.gamma.cdf(x, shape + 1, scale=scale))
+    return _Law(
+        stats.gamma(shape, scale=scale), mu, lambda x: mu * stats.gamma.cdf(x, shape + 1, scale=scale)
+    )
 
 
 def _lognormal(mu: Floats, sigma: Floats, **_: Floats) -> _Law:
@@ -56,7 +58,9 @@ def _weibull(mu: Floats, shape: Floats, **_: Floats) -> _Law:
 
 def _binomial(mu: Floats, trials: Floats | float = 1.0, **_: Floats) -> _Law:
     mean, fewer = mu * trials, np.maximum(trials - 1, 0)
-    return _Law(stats.binom(np.asarray(trials, int), mu), mean, lambda x: mean * stats.binom.cdf(x - 1, fewer, mu))
+    return _Law(
+        stats.binom(np.asarray(trials, int), mu), mean, lambda x: mean * stats.binom.cdf(x - 1, fewer, mu)
+    )
 
 
 def _poisson(mu: Floats, **_: Floats) -> _Law:
@@ -94,7 +98,11 @@ class Outcomes:
             values |= {name: values[name] * values["rate"] for name in ("mu", "shape") if name in values}
         if "se" in values:
             values["sigma"] = np.hypot(values["sigma"], values["se"])
-        self._law, self._bounds, self._is_discrete = _LAWS[family.distribution](**values), bounds, family.is_discrete
+        self._law, self._bounds, self._is_discrete = (
+            _LAWS[family.distribution](**values),
+            bounds,
+            family.is_discrete,
+        )
         self._zeros = values[family.zeros] if family.zeros else np.zeros(1)
         self._shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
         self._is_truncated = bool(np.isfinite([bounds.lower, bounds.upper]).any())

@@ -215,7 +215,7 @@ def _linear(formula: Binary, options: dict[str, bool], dot: Sequence[str]) -> Li
 def group_terms(bar: Binary) -> list[GroupTerm]:
     effects, tie = bar.left, None
     if isinstance(effects, Binary) and effects.operator == "|":
-        effects, tie = effects.left, deparse(effects.right)
+        tie, effects = deparse(effects.right), effects.left
     terms = expand(effects)
     if terms.bars or terms.offsets:
         raise effects.span.error("a group term cannot hold an offset or another group term.")

@@ -55,10 +55,14 @@ def chosen_effects(model: Model, re_formula: Any) -> list[GroupEffect]:
     return list(dict.fromkeys(chosen))
 
 
-def new_table(model: Model, frame: pd.DataFrame, effects: Iterable[GroupEffect], purpose: str, new_levels: bool) -> Table:
+def new_table(
+    model: Model, frame: pd.DataFrame, effects: Iterable[GroupEffect], purpose: str, new_levels: bool
+) -> Table:
     """The columns that the prediction needs, each typed as it was in the fit."""
     formula = model.formula
-    nodes: list[Expression] = [node for linear in formula.linear.values() for node in term_variables(linear.terms)]
+    nodes: list[Expression] = [
+        node for linear in formula.linear.values() for node in term_variables(linear.terms)
+    ]
     nodes += addition_variables(formula, ADDITIONS[purpose]) + [formula.response] * (purpose == "likelihood")
     groupings = [factor for effect in effects for factor in effect.term.factors]
     nodes += [node for effect in effects for node in term_variables(effect.term.terms)]
@@ -80,7 +84,9 @@ def new_table(model: Model, frame: pd.DataFrame, effects: Iterable[GroupEffect],
 def _like(name: str, column: Column, fitted: Column) -> Column:
     if fitted.has_levels:
         factor = column.as_factor()
-        return replace(factor.recoded(list(dict.fromkeys([*fitted.levels, *factor.levels]))), kind=fitted.kind)
+        return replace(
+            factor.recoded(list(dict.fromkeys([*fitted.levels, *factor.levels]))), kind=fitted.kind
+        )
     if column.has_levels:
         values = pd.to_numeric(pd.Series(column.labels()), errors="coerce").to_numpy(float)
         if (np.isnan(values) & ~column.missing).any():
@@ -124,7 +130,9 @@ class Prediction:
     def _group_effects(self, block: Block) -> tuple[Floats, Integers]:
         """The effects, shaped (draw, level, effect), and each row's level."""
         if block not in self._by_block:
-            values = np.stack([effect_values(self.model, effect, self.draws) for effect in block.effects], axis=-1)
+            values = np.stack(
+                [effect_values(self.model, effect, self.draws) for effect in block.effects], axis=-1
+            )
             labels = membership(block.effects[0].term, self.table).labels()
             fitted = block.members.levels
             unseen = [level for level in dict.fromkeys(labels) if level not in fitted]
@@ -150,14 +158,18 @@ class Prediction:
         """On its own scale."""
         if dpar in self.model.predictors:
             return np.asarray(LINKS[self.model.links[dpar]].inverse(self.linear(dpar)))
-        values = np.full(self._count, self.model.fixed[dpar]) if dpar in self.model.fixed else self.draws[dpar]
+        values = (
+            np.full(self._count, self.model.fixed[dpar]) if dpar in self.model.fixed else self.draws[dpar]
+        )
         return np.broadcast_to(values[:, None], (self._count, self.table.size))
 
     def outcomes(self, within: Range | None = None) -> Outcomes | OrdinalOutcomes:
         model = self.model
         if model.thresholds:
             thresholds = self.draws["b_Intercept"].reshape(self._count, -1)
-            return OrdinalOutcomes.of(model.links["mu"], self.linear("mu"), self.parameter("disc"), thresholds)
+            return OrdinalOutcomes.of(
+                model.links["mu"], self.linear("mu"), self.parameter("disc"), thresholds
+            )
         values = {dpar: self.parameter(dpar) for dpar in ("mu", *model.family.auxiliaries)}
         values |= row_constants(model.formula, self.table, ("trials", "se", "rate"))
         return Outcomes(model.family, values, within or truncation(model.formula, self.table))
@@ -166,4 +178,6 @@ class Prediction:
         formula = self.model.formula
         constants = row_constants(formula, self.table, ("trials", "weights"))
         seen = outcome(formula, self.table, constants.get("trials"), truncation(formula, self.table))
-        return self.outcomes().log_likelihood(seen.y, seen.is_censored, seen.censoring) * constants.get("weights", 1)
+        return self.outcomes().log_likelihood(seen.y, seen.is_censored, seen.censoring) * constants.get(
+            "weights", 1
+        )

@@ -87,7 +87,7 @@ def prior(
     resp, nlpar : for multivariate and non-linear models, on engine "r".
     """
     coefs = [coef] if isinstance(coef, str | int) else list(coef)
-    texts = [_text(value) for value in (resp, dpar, nlpar, lb, ub)]
+    texts = (_text(resp), _text(dpar), _text(nlpar), _text(lb), _text(ub))
     return Priors(tuple(Statement(str(prior), class_, str(one), group, *texts) for one in coefs))
 
 

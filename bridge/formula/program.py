@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.arrays import Array
+from bridge.engines.stan_writer import Writer, real
 from bridge.errors import listing
 from bridge.formula.collapse import collapsed
 from bridge.formula.families import LINKS
@@ -15,7 +16,6 @@ from bridge.formula.names import deparse
 from bridge.formula.parameters import Parameter, block_labels
 from bridge.formula.stan_likelihood import Likelihood, glm_function, needs_mu
 from bridge.formula.stan_priors import declare, state_priors
-from bridge.engines.stan_writer import Writer, real
 
 _CONSTANTS = {
     "trials": ("array[N] int", "trials in each row"),

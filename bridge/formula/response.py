@@ -183,4 +183,4 @@ def _censoring_codes(node: Expression, table: Table) -> Floats:
         if len(meant) != 1:
             raise node.span.error(f"{rule}, not '{level}'.")
         codes.append(meant[0])
-    return np.array(codes, float)[factor.values.astype(int)]
+    return np.asarray(np.array(codes, float)[factor.values.astype(int)])

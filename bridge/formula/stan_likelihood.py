@@ -6,10 +6,10 @@ from string import Formatter
 import numpy as np
 
 from bridge.arrays import Booleans
+from bridge.engines.stan_writer import Writer
 from bridge.formula.families import LINKS
 from bridge.formula.model import Model
 from bridge.formula.response import Range
-from bridge.engines.stan_writer import Writer
 
 
 def is_plain(model: Model) -> bool:

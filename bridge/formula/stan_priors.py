@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from bridge.engines.stan_writer import Writer, real
 from bridge.errors import listing
 from bridge.formula.parameters import Element, Parameter
-from bridge.engines.stan_writer import Writer, real
 
 _MEANINGS = {
     "Intercept": "the intercept where the predictors are centred",

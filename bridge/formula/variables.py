@@ -42,7 +42,21 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _ELEMENTWISE: dict[str, Callable[[Floats], Any]] = {
     name: getattr(np, name)
-    for name in ["exp", "expm1", "log2", "log10", "log1p", "sqrt", "abs", "floor", "sign", "sin", "cos", "tan", "tanh"]
+    for name in [
+        "exp",
+        "expm1",
+        "log2",
+        "log10",
+        "log1p",
+        "sqrt",
+        "abs",
+        "floor",
+        "sign",
+        "sin",
+        "cos",
+        "tan",
+        "tanh",
+    ]
 } | {
     "ceiling": np.ceil,
     "plogis": LINKS["logit"].inverse,
@@ -179,7 +193,7 @@ class Table:
             case Binary("%in%", left, right):
                 labels, wanted = self._evaluate(left).labels(), self._listed(right)
                 self._check_occurs(right, wanted, self._evaluate(left))
-                return Column(pd.Series(labels).isin(wanted).to_numpy(float), "logical")
+                return Column(np.asarray(pd.Series(labels).isin(wanted), float), "logical")
             case Call():
                 return self._call(node)
         raise node.span.error("this cannot be computed here. Add it to the data as a column.")

@@ -18,13 +18,21 @@ _PRIOR_COLUMNS = ("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "l
 
 
 def described_fit(brmsfit: RValue, fields: dict[str, Any]) -> Result:
-    versions = {name: ".".join(f"{n:g}" for n in v.elements[0].numbers) for name, v in brmsfit["version"].items() if v.elements}
+    versions = {
+        name: ".".join(f"{n:g}" for n in v.elements[0].numbers)
+        for name, v in brmsfit["version"].items()
+        if v.elements
+    }
     try:
         request = _request(brmsfit)
         _check_same_design(request, fields["posterior"])
     except InputError as error:
         cause = str(error).partition("\n")[0].partition(" Use engine")[0]
-        return Result(**fields, versions=versions, notes=[f"Only the draws were loaded, so there are no predictions: {cause}"])
+        return Result(
+            **fields,
+            versions=versions,
+            notes=[f"Only the draws were loaded, so there are no predictions: {cause}"],
+        )
     data = {name: column.values for name, column in request.columns.items()}
     return BrmFit(**fields, versions=versions, data=data, settings=request.record() | {"call": {}})
 
@@ -32,13 +40,24 @@ def described_fit(brmsfit: RValue, fields: dict[str, Any]) -> Result:
 def _request(brmsfit: RValue) -> Request:
     formula, family = brmsfit["formula"], brmsfit["formula"]["family"]
     main = formula["formula"]
-    if not isinstance(main, RCode) or main.attribute("nl").scalar or family_name(str(family["family"].scalar)) not in FAMILIES:
+    if (
+        not isinstance(main, RCode)
+        or main.attribute("nl").scalar
+        or family_name(str(family["family"].scalar)) not in FAMILIES
+    ):
         raise InputError("its model is multivariate or non-linear, or has a family that only brms has.")
     parts = [main, *formula["pforms"].elements]
     for part in parts:
-        if part.attribute("sparse").scalar or part.attribute("decomp").scalar not in (None, "none") or part.attribute("autocor"):
+        if (
+            part.attribute("sparse").scalar
+            or part.attribute("decomp").scalar not in (None, "none")
+            or part.attribute("autocor")
+        ):
             raise InputError("its formula has options that only brms has.")
-    if any("contrasts" in column.attributes and not _has_usual_contrasts(column) for column in brmsfit["data"].elements):
+    if any(
+        "contrasts" in column.attributes and not _has_usual_contrasts(column)
+        for column in brmsfit["data"].elements
+    ):
         raise InputError("a factor has contrasts of its own.")
 
     def written(part: RValue, *more: str) -> str:
@@ -49,17 +68,36 @@ def _request(brmsfit: RValue) -> Request:
     fixed = [f"{name} = {value.scalar!r}" for name, value in formula["pfix"].items()]
     text = " + ".join([f"bf{written(main, *fixed)}", *(f"lf{written(part)}" for part in parts[1:])])
     name = family_name(family["family"].scalar)
-    links = [f'{key} = "{family[key].scalar}"' for key in ("link", "threshold", *(f"link_{d}" for d in FAMILIES[name].auxiliaries)) if family[key]]
+    links = [
+        f'{key} = "{family[key].scalar}"'
+        for key in ("link", "threshold", *(f"link_{d}" for d in FAMILIES[name].auxiliaries))
+        if family[key]
+    ]
     table = {column: brmsfit["prior"][column].strings for column in (*_PRIOR_COLUMNS, "source")}
     rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
     # brms's defaults depend on its version, so they are stated too.
-    priors = [{key: "" if text == "NA" else text for key, text in row.items()} for row in rows if row["prior"] or row["source"] == "user"]
-    stanvars = {name: item["sdata"].numbers.squeeze() for name, item in brmsfit["stanvars"].items() if item["sdata"]}
+    priors = [
+        {key: "" if text == "NA" else text for key, text in row.items()}
+        for row in rows
+        if row["prior"] or row["source"] == "user"
+    ]
+    stanvars = {
+        name: item["sdata"].numbers.squeeze() for name, item in brmsfit["stanvars"].items() if item["sdata"]
+    }
     if len(stanvars) < len(brmsfit["stanvars"].elements):
         raise InputError("it has Stan code of its own.")
     sample_prior = brmsfit["prior"].attribute("sample_prior").scalar or "no"
-    request = new_request(text, to_frame(brmsfit["data"]), f'brmsfamily("{name}", {", ".join(links)})', priors, stanvars, sample_prior)
-    return replace(request, formula=text.removeprefix("bf(")[:-1] if text == f"bf({main.deparse()})" else text)
+    request = new_request(
+        text,
+        to_frame(brmsfit["data"]),
+        f'brmsfamily("{name}", {", ".join(links)})',
+        priors,
+        stanvars,
+        sample_prior,
+    )
+    return replace(
+        request, formula=text.removeprefix("bf(")[:-1] if text == f"bf({main.deparse()})" else text
+    )
 
 
 def _has_usual_contrasts(column: RValue) -> bool:
@@ -68,12 +106,18 @@ def _has_usual_contrasts(column: RValue) -> bool:
     if given.strings:
         return given.strings == ["contr.poly" if "ordered" in column.classes else "contr.treatment"]
     scores = np.arange(count, dtype=float)
-    usual = OrthogonalPolynomials(scores, count - 1).at(scores) if "ordered" in column.classes else np.eye(count)[:, 1:]
+    usual = (
+        OrthogonalPolynomials(scores, count - 1).at(scores)
+        if "ordered" in column.classes
+        else np.eye(count)[:, 1:]
+    )
     return given.numbers.shape == usual.shape and bool(np.allclose(given.numbers, usual))
 
 
 def _check_same_design(request: Request, posterior: dict[str, Any]) -> None:
     """The fit may have been made with other options, or its data may hold computed columns."""
-    names = [element.name for p in request.parameters if p.shape in ("real", "vector") for element in p.elements]
+    names = [
+        element.name for p in request.parameters if p.shape in ("real", "vector") for element in p.elements
+    ]
     if absent := [name for name in names if name not in posterior and not name.startswith("Intercept")]:
         raise InputError(f"its draws lack {absent[0]}.")

@@ -37,7 +37,9 @@ def load(path: PathLike | Sequence[PathLike], name: str | None = None) -> Any:
     if kind == "text":
         return read_chains(files)
     if len(files) > 1 or kind not in ("R", "netCDF"):
-        raise InputError(f"{files[0]} is not a saved fit." if len(files) == 1 else "Load these files one at a time.")
+        raise InputError(
+            f"{files[0]} is not a saved fit." if len(files) == 1 else "Load these files one at a time."
+        )
     if kind == "R":
         from bridge.loading.r_objects import read_fit
 

@@ -75,8 +75,14 @@ def _with_model(fit: BugsFit, jags_model: RValue) -> BugsFit:
 def _from_bugs(value: RValue) -> BugsFit:
     # sims.list is shuffled, and has other cells' values in its holes.
     output = value["BUGSoutput"] or value
-    settings = {key.replace(".", "_"): output[key].scalar for key in ("n.chains", "n.iter", "n.burnin", "n.thin")}
-    fit = BugsFit(**_from_array(output["sims.array"]), engine="R2jags" if value["BUGSoutput"] else "BUGS", settings=settings)
+    settings = {
+        key.replace(".", "_"): output[key].scalar for key in ("n.chains", "n.iter", "n.burnin", "n.thin")
+    }
+    fit = BugsFit(
+        **_from_array(output["sims.array"]),
+        engine="R2jags" if value["BUGSoutput"] else "BUGS",
+        settings=settings,
+    )
     return _with_model(fit, value["model"])
 
 
@@ -124,7 +130,12 @@ def _from_brmsfit(value: RValue) -> Result:
     names, draws, stats = _stan_draws(value["fit"])
     nodes, labels = gather_brms_nodes(names, draws)
     stats |= {"lp": nodes.pop("lp__")} if "lp__" in nodes else {}
-    fields = {"posterior": nodes, "labels": labels, "sample_stats": stats, "model": "\n".join(value["model"].strings)}
+    fields = {
+        "posterior": nodes,
+        "labels": labels,
+        "sample_stats": stats,
+        "model": "\n".join(value["model"].strings),
+    }
     return described_fit(value, fields | {"engine": "r"})
 
 
@@ -135,7 +146,9 @@ def _from_bcea(value: RValue) -> Any:
     effect, cost = (np.asarray(to_python(value[name]), float) for name in ("e", "c"))
     comparators = [labels[int(position) - 1] for position in value["comp"].numbers]
     reference = labels[int(value["ref"].scalar) - 1]
-    return bcea(effect, cost, ref=reference, interventions=labels, comparison=comparators, k=value["k"].numbers)
+    return bcea(
+        effect, cost, ref=reference, interventions=labels, comparison=comparators, k=value["k"].numbers
+    )
 
 
 _READERS: dict[str, Callable[[RValue], Any]] = {

@@ -51,7 +51,9 @@ def read_chains(files: Sequence[Path]) -> Result:
 def _cmdstan_chain(file: Path) -> tuple[pd.DataFrame, dict[str, str]]:
     with limits.reading_as(file, "CmdStan's output"), file.open(encoding="utf-8-sig") as stream:
         comments = "".join(line for line in stream if line.startswith("#"))
-        table = pd.read_csv(file, comment="#", dtype=float, float_precision="round_trip", encoding="utf-8-sig")
+        table = pd.read_csv(
+            file, comment="#", dtype=float, float_precision="round_trip", encoding="utf-8-sig"
+        )
     settings = dict(re.findall(r"^#\s*(\w+)\s*=\s*(\S+)", comments, re.MULTILINE))
     if "lp__" not in table or settings.get("method", "sample") != "sample":
         raise InputError(f"{file} is not the output of CmdStan's sampler.")
@@ -67,9 +69,16 @@ def _cmdstan_chain(file: Path) -> tuple[pd.DataFrame, dict[str, str]]:
 def _from_cmdstan(files: Sequence[Path]) -> Result:
     chains = [_cmdstan_chain(file) for file in files]
     first, settings = chains[0]
-    if odd := [f for f, (t, _) in zip(files, chains, strict=True) if t.shape != first.shape or list(t) != list(first)]:
-        raise InputError(f"{listing(odd)} and {files[0]} are not chains of one run: their columns or lengths differ.")
-    names = [re.sub(r"\.([\d.]+)$", lambda indices: f"[{indices[1].replace('.', ',')}]", name) for name in first]
+    if odd := [
+        f for f, (t, _) in zip(files, chains, strict=True) if t.shape != first.shape or list(t) != list(first)
+    ]:
+        raise InputError(
+            f"{listing(odd)} and {files[0]} are not chains of one run: their columns or lengths differ."
+        )
+    names = [
+        re.sub(r"\.([\d.]+)$", lambda indices: f"[{indices[1].replace('.', ',')}]", str(name))
+        for name in first
+    ]
     nodes, labels = gather_nodes(names, np.array([table.to_numpy() for table, _ in chains]))
     stats: dict[str, Array] = {new: nodes.pop(old) for old, new in SAMPLE_STATS.items() if old in nodes}
     stats |= {"diverging": stats["diverging"] > 0} if "diverging" in stats else {}
@@ -88,28 +97,45 @@ def _from_cmdstan(files: Sequence[Path]) -> Result:
 def _coda_chains(index: Path) -> list[Path]:
     """JAGS writes CODAindex.txt beside CODAchain1.txt, and R2WinBUGS codaIndex.txt beside coda1.txt."""
     stem = re.escape(re.split("index", index.stem, flags=re.IGNORECASE)[0])
-    found = [f for f in index.parent.iterdir() if re.fullmatch(rf"{stem}(chain)?[_-]?\d+", f.stem, re.IGNORECASE)]
+    found = [
+        f for f in index.parent.iterdir() if re.fullmatch(rf"{stem}(chain)?[_-]?\d+", f.stem, re.IGNORECASE)
+    ]
     if not (found := [file for file in found if file.suffix.lower() in (index.suffix.lower(), ".out")]):
-        raise InputError(f"No chain file lies beside {index}. Give a list: the index, then each chain's file.")
+        raise InputError(
+            f"No chain file lies beside {index}. Give a list: the index, then each chain's file."
+        )
     return _in_order(found)
 
 
 def _from_coda(index: Path, files: Sequence[Path]) -> Result:
     with limits.reading_as(index, "a CODA index"):
-        lines = [_INDEX_LINE.fullmatch(line) for line in index.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+        lines = [
+            _INDEX_LINE.fullmatch(line)
+            for line in index.read_text(encoding="utf-8-sig").splitlines()
+            if line.strip()
+        ]
     if None in lines:
         raise InputError(f"{index}: each line of a CODA index has a name, a first line and a last line.")
     ranges = {line[1]: slice(int(line[2]) - 1, int(line[3])) for line in lines if line}
-    if len({part.stop - part.start for part in ranges.values()}) > 1 or min(p.start for p in ranges.values()) < 0:
+    if (
+        len({part.stop - part.start for part in ranges.values()}) > 1
+        or min(p.start for p in ranges.values()) < 0
+    ):
         raise InputError(f"{index}: the nodes were monitored for different numbers of iterations.")
 
     def chain(file: Path) -> Floats:
         with limits.reading_as(file, "a CODA chain"):
-            iterations, values = pd.read_csv(file, sep=r"\s+", header=None, dtype=float, float_precision="round_trip").to_numpy().T
+            iterations, values = (
+                pd.read_csv(file, sep=r"\s+", header=None, dtype=float, float_precision="round_trip")
+                .to_numpy()
+                .T
+            )
         if len(values) != max(part.stop for part in ranges.values()):
             raise InputError(f"{file} has {len(values):,} lines, which is not what {index} says.")
         if len({iterations[part].tobytes() for part in ranges.values()}) > 1:
-            raise InputError(f"{file}: the nodes were monitored at different iterations, so their draws do not pair up.")
+            raise InputError(
+                f"{file}: the nodes were monitored at different iterations, so their draws do not pair up."
+            )
         return np.array([values[part] for part in ranges.values()]).T
 
     nodes, labels = gather_nodes(list(ranges), np.array([chain(file) for file in files]))

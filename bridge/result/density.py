@@ -60,4 +60,6 @@ def chosen_draws(posterior: Mapping[str, Floats], count: int, seed: int) -> list
 
 def covers(posterior: Mapping[str, Floats], free: Mapping[str, Booleans]) -> bool:
     """Whether every free cell was recorded."""
-    return all(node in posterior and not np.isnan(posterior[node][0, 0][cells]).any() for node, cells in free.items())
+    return all(
+        node in posterior and not np.isnan(posterior[node][0, 0][cells]).any() for node, cells in free.items()
+    )

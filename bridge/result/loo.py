@@ -44,7 +44,9 @@ class Loo(Shown):
         if not self.unreliable:
             return Display([self.estimates, f"All Pareto k estimates are below {self.k_limit:.2g}."])
         rows = f"{len(self.unreliable)} of {len(self.pointwise)} rows ({listing(self.unreliable)})"
-        return Display([self.estimates, f"Pareto k is above {self.k_limit:.2g} in {rows}, so LOO is unreliable there."])
+        return Display(
+            [self.estimates, f"Pareto k is above {self.k_limit:.2g} in {rows}, so LOO is unreliable there."]
+        )
 
 
 def psis_loo(log_likelihood: Floats, outcomes: Floats) -> Loo:
@@ -59,7 +61,11 @@ def psis_loo(log_likelihood: Floats, outcomes: Floats) -> Loo:
         by_chain = np.ascontiguousarray(np.moveaxis(log_likelihood[..., start : start + _ROWS_AT_ONCE], 2, 0))
         efficiency = ess_unsplit(np.exp(by_chain - by_chain.max(axis=(1, 2), keepdims=True))) / count
         for values, relative in zip(by_chain.reshape(len(by_chain), count), efficiency, strict=True):
-            weights, k = (np.full(count, -np.log(count)), 0) if np.isnan(relative) else array_stats.psislw(values, relative)
+            weights, k = (
+                (np.full(count, -np.log(count)), 0)
+                if np.isnan(relative)
+                else array_stats.psislw(values, relative)
+            )
             elpd = logsumexp(weights + values)
             parts.append((elpd, logsumexp(values) - np.log(count) - elpd, -2 * elpd, float(k)))
     index = pd.RangeIndex(1, len(parts) + 1)
@@ -72,7 +78,11 @@ def psis_loo(log_likelihood: Floats, outcomes: Floats) -> Loo:
 
 def loo_compare(*fits: Any, **named: Any) -> pd.DataFrame:
     """Rank models by LOO, best first. Give fits or their `loo()`, in order, by keyword or in a dict."""
-    models = dict(fits[0]) if len(fits) == 1 and isinstance(fits[0], Mapping) else {f"model{i}": fit for i, fit in enumerate(fits, 1)}
+    models = (
+        dict(fits[0])
+        if len(fits) == 1 and isinstance(fits[0], Mapping)
+        else {f"model{i}": fit for i, fit in enumerate(fits, 1)}
+    )
     models |= named
     if len(models) < 2 or not all(isinstance(fit, Loo) or hasattr(fit, "loo") for fit in models.values()):
         raise InputError("loo_compare takes two or more fits of brm or trial_cea, or their loo().")
@@ -81,7 +91,9 @@ def loo_compare(*fits: Any, **named: Any) -> pd.DataFrame:
     rows = {}
     for name, loo in loos.items():
         if not np.array_equal(loo.outcomes, loos[best].outcomes, equal_nan=True):
-            raise InputError(f"{name} and {best} were fitted to other rows or other responses, so LOO cannot compare them.")
+            raise InputError(
+                f"{name} and {best} were fitted to other rows or other responses, so LOO cannot compare them."
+            )
         gaps = loo.pointwise["elpd_loo"] - loos[best].pointwise["elpd_loo"]
         rows[name] = {"elpd_diff": gaps.sum(), "se_diff": gaps.std() * np.sqrt(len(gaps))}
         for quantity, (estimate, error) in loo.estimates.iterrows():

@@ -21,7 +21,9 @@ def plot(result: Result, kind: str, names: Names, **options: Any) -> Any:
     check_choice("kind", kind, list(_FUNCTIONS))
     if "ax" in options:
         raise InputError("ArviZ draws these plots on a figure of its own. Its axes are returned.")
-    columns = result.columns(sorted(result, key=lambda node: result.posterior[node].size) if names is None else names)
+    columns = result.columns(
+        sorted(result, key=lambda node: result.posterior[node].size) if names is None else names
+    )
     varying = {
         literal(name): (("chain", "draw"), draws)
         for name, draws in zip(columns.names, columns.views, strict=True)
@@ -34,8 +36,13 @@ def plot(result: Result, kind: str, names: Names, **options: Any) -> Any:
         warn(f"Showing {most} of {len(varying):,} quantities. Choose others with names=.")
     coords = {"chain": np.arange(result.n_chains), "draw": np.arange(result.n_draws)}
     tree = xr.DataTree.from_dict({"posterior": xr.Dataset(dict(list(varying.items())[:most]), coords)})
-    defaults: dict[str, Any] = {"density": {"ci_prob": 0.95}, "forest": {"ci_probs": (0.5, 0.95), "combined": True}}.get(kind, {})
-    drawn = getattr(arviz_plots, _FUNCTIONS[kind])(tree, backend="matplotlib", **defaults | options)
+    by_kind: dict[str, dict[str, Any]] = {
+        "density": {"ci_prob": 0.95},
+        "forest": {"ci_probs": (0.5, 0.95), "combined": True},
+    }
+    drawn = getattr(arviz_plots, _FUNCTIONS[kind])(
+        tree, backend="matplotlib", **by_kind.get(kind, {}) | options
+    )
     figure = drawn.viz["figure"].item()
     figure.set_layout_engine("constrained")
     return np.array(figure.axes, dtype=object)

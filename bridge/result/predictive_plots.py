@@ -1,6 +1,7 @@
 """Posterior predictive checks: the observed values against data sets simulated from the fit."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,11 +12,24 @@ from bridge.plotting import axes, colour, literal
 
 TYPES = ("dens_overlay", "ecdf_overlay", "bars", "stat", "intervals", "scatter_avg")
 OVERLAYS = TYPES[:2]
-_STATISTICS: dict[str, Callable[..., Floats]] = {"mean": np.mean, "sd": np.std, "median": np.median, "min": np.min, "max": np.max}
+_STATISTICS: dict[str, Callable[..., Floats]] = {
+    "mean": np.mean,
+    "sd": np.std,
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+}
 _SIMULATED, _OBSERVED = colour(5), "black"
 
 
-def pp_check(y: Floats, simulated: Floats, kind: str, name: str, stat: str | Callable[[Floats], float] = "mean", ax: Axes | None = None) -> Axes:
+def pp_check(
+    y: Floats,
+    simulated: Floats,
+    kind: str,
+    name: str,
+    stat: str | Callable[[Floats], float] = "mean",
+    ax: Axes | None = None,
+) -> Axes:
     """`simulated` is shaped (draw, row)."""
     check_choice("type", kind, TYPES)
     ax = axes(ax)
@@ -34,14 +48,19 @@ def pp_check(y: Floats, simulated: Floats, kind: str, name: str, stat: str | Cal
         ax.axline((y.mean(), y.mean()), slope=1, color="0.5", linewidth=0.8)
         ax.set(xlabel="mean of the simulated", ylabel=literal(name))
     else:
-        places, observed = np.unique(y, return_counts=True) if kind == "bars" else (np.arange(1, len(y) + 1), y)
+        places, observed = (
+            np.unique(y, return_counts=True) if kind == "bars" else (np.arange(1, len(y) + 1), y)
+        )
         if kind == "bars":
             simulated = np.column_stack([(simulated == value).sum(axis=1) for value in places])
         lower, middle, upper = np.quantile(simulated, [0.05, 0.5, 0.95], axis=0)
         ax.vlines(places, lower, upper, color=_SIMULATED, linewidth=3, label="simulated, 90%")
         ax.plot(places, middle, "_", color=colour(0))
         ax.plot(places, observed, ".", color=_OBSERVED, label="observed")
-        ax.set(xlabel=literal(name) if kind == "bars" else "row", ylabel="count" if kind == "bars" else literal(name))
+        ax.set(
+            xlabel=literal(name) if kind == "bars" else "row",
+            ylabel="count" if kind == "bars" else literal(name),
+        )
     ax.legend(frameon=False)
     return ax
 
@@ -53,7 +72,10 @@ def _overlay(ax: Axes, y: Floats, simulated: Floats, is_density: bool) -> None:
     grid = np.linspace(min(least, y.min()), max(most, y.max()), 300)
     for position, values in enumerate([*simulated, y]):
         is_observed = position == len(simulated)
-        style = {"color": _OBSERVED if is_observed else _SIMULATED, "linewidth": 1.8 if is_observed else 0.6}
+        style: dict[str, Any] = {
+            "color": _OBSERVED if is_observed else _SIMULATED,
+            "linewidth": 1.8 if is_observed else 0.6,
+        }
         name = "observed" if is_observed else "simulated" if position == 0 else None
         if not is_density:
             ax.step(grid, np.searchsorted(np.sort(values), grid, "right") / len(values), label=name, **style)

@@ -27,10 +27,13 @@ def write_rds(value: Any, path: PathLike) -> None:
     # rdata's own converter cannot set attributes such as the class, so it supplies only the header.
     contents = convert_python_to_r_data(None)
     contents.object = _r_object(value, {})
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        # No name and no time in the header, so that the same draws give the same file.
-        with igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
-            unparse_fileobj(stream, contents)
+    # No name and no time in the header, so that the same draws give the same file.
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream,
+    ):
+        unparse_fileobj(stream, contents)
 
 
 def _r_object(value: Any, attributes: Mapping[str, Any]) -> RObject:

@@ -21,7 +21,7 @@ _MOST_DRAWS = 500  # BCEA holds draws x thresholds x arms many times over
 _TOLERANCE = 1e-9
 
 
-def _outputs(decision: Decision, eff: Floats, cost: Floats, **options: str) -> dict[str, Any]:
+def _outputs(decision: Decision, eff: Floats, cost: Floats, **options: Any) -> dict[str, Any]:
     cea = decision.analyse(eff, cost, **options)
     return {name: np.asarray(getattr(cea, name), dtype=float).ravel().tolist() for name in _OUTPUTS}
 

@@ -29,8 +29,11 @@ _HEADINGS = {
 
 
 class Quantity(Protocol):
-    nodes: list[str]
-    is_share: bool
+    @property
+    def nodes(self) -> list[str]: ...
+
+    @property
+    def is_share(self) -> bool: ...
 
     def __call__(self, fit: Result) -> Estimate: ...
 
@@ -137,7 +140,8 @@ def _summary(statistic: str, subject: str, where: str) -> Summary:
 def _decision_claims(table: Table, decision: Decision) -> Iterator[Claim]:
     _check_error_is_checkable(table, 1)
     slip = table.table("as_coded", ("eff", "cost"))
-    as_coded = replace(decision, **{key: tuple(slip.texts(key)) for key in slip.values})
+    nodes: dict[str, Any] = {key: tuple(slip.texts(key)) for key in slip.values}
+    as_coded = replace(decision, **nodes)
     for figure, title in FIGURES.items():
         given = table.values.get(figure, [])
         values = given if isinstance(given, list) else [given]

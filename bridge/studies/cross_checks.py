@@ -68,4 +68,6 @@ def _unsettled(comparison: Comparison) -> str:
     if comparison.verdict != INCONCLUSIVE:
         return "" if comparison.verdict == AGREE else comparison.headline()
     margin = np.ceil(comparison.supported_margin * 100) / 100
-    return f"{listing(comparison.quantities(INCONCLUSIVE), most=4)}: the runs support a margin of {margin:g} sd"
+    return (
+        f"{listing(comparison.quantities(INCONCLUSIVE), most=4)}: the runs support a margin of {margin:g} sd"
+    )

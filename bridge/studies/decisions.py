@@ -1,6 +1,7 @@
 """The figures of a cost-effectiveness summary. `bcea` gives their values, and this adds their errors."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Decision:
         eff, cost = (np.column_stack([fit[name] for name in names]) for names in (self.eff, self.cost))
         return eff, cost
 
-    def analyse(self, eff: Floats, cost: Floats, k: Floats | None = None, **options: str) -> CEA:
+    def analyse(self, eff: Floats, cost: Floats, k: Floats | None = None, **options: Any) -> CEA:
         return bcea(eff, cost, ref=self.ref, interventions=list(self.interventions) or None, k=k, **options)
 
 
@@ -120,5 +121,5 @@ class DecisionFigure:
         return (
             estimate(cea.eib, increment)
             if self.figure == "eib"
-            else estimate(cea.ceac, 1.0 * (increment > 0))
+            else estimate(cea.ceac, (increment > 0).astype(float))
         )

@@ -102,7 +102,14 @@ def _plot_gaps(outcome: StudyOutcome, ax: Axes) -> None:
             if (found := claim.findings.get(engine))
         ]
         if points:
-            ax.scatter(*zip(*points, strict=True), s=18, color=colour(position), alpha=0.8, label=engine)
+            ax.scatter(
+                [x for x, _ in points],
+                [y for _, y in points],
+                s=18,
+                color=colour(position),
+                alpha=0.8,
+                label=engine,
+            )
     labels = [literal(f"{claim.fit}: {claim.label}") for claim in outcome.claims]
     ax.set_yticks(range(len(labels)), labels, fontsize=8)
     ax.set_ylim(len(labels) - 0.4, -0.6)

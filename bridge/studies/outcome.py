@@ -54,7 +54,7 @@ class StudyOutcome:
 
     @property
     def has_failed(self) -> bool:
-        verdicts = {item.verdict for item in (*self.claims, *self.checks)}
+        verdicts = {claim.verdict for claim in self.claims} | {check.verdict for check in self.checks}
         return bool(self.error or verdicts & {NOT_REPRODUCED, DIFFER, FAILED})
 
     @property

@@ -40,6 +40,7 @@ def read_printed(value: object, where: str, decimals: int | None = None, is_shar
     if isinstance(value, bool) or match is None or not re.match(r"\.?\d", match["digits"]):
         raise InputError(f'{where}: {text!r} is not a figure such as 0.50, "81.3%", "3,959.2" or "<0.001".')
     number = Decimal(match["sign"] + match["digits"].replace(",", ""))
+    text = format(value, "f") if isinstance(value, Decimal) and value == 0 else text  # not 0E-7
     scale = 0.01 if match["percent"] else 1.0
     centre = float(number) * scale
     if is_share and not 0 <= centre <= 1:

@@ -18,6 +18,8 @@ def shown(claim: ClaimOutcome, value: float) -> str:
     """In the published units, to the second digit of the tolerance."""
     scale, unit = (100, "%") if claim.printed.is_percentage else (1, "")
     tolerance = scale * (claim.deciding.tolerance if claim.deciding else claim.printed.rounding)
+    if claim.printed.rounding == 0.5 and value % 1 == 0:  # a count
+        return f"{value:.0f}"
     decimals = max(0, 1 - math.floor(math.log10(tolerance))) if 0 < tolerance < math.inf else 0
     if decimals > 8:
         return f"{scale * value + 0:.2g}{unit}"

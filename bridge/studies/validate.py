@@ -142,11 +142,10 @@ class _Session:
             self.outcome.is_bad_input = isinstance(error, InputError | OSError)
 
     def pending(self) -> list[tuple["_Session", Run, Task]]:
-        entries = []
         with self._keeping_errors():
             runs, self._waiting = self._waiting, []
-            entries = [(self, run, run.task()) for run in runs or self._further_runs()]
-        return entries
+            return [(self, run, run.task()) for run in runs or self._further_runs()]
+        return []
 
     def receive(self, run: Run, result: Result | Exception) -> None:
         state = self._fits[run.fit]

@@ -61,10 +61,15 @@ def trial_cea(
     patients = Patients.read(read_table(data), effect, cost, arm, _listed(covariates), cluster)
     if families is not None and (effect_family, cost_family) != ("normal", "normal"):
         raise InputError("Give either families, or effect_family and cost_family.")
-    pairs = list(itertools.product(_listed(effect_family), _listed(cost_family)) if families is None else families)
+    pairs = list(
+        itertools.product(_listed(effect_family), _listed(cost_family)) if families is None else families
+    )
     if not pairs or any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
         raise InputError('families is a list of pairs, such as [("normal", "normal"), ("beta", "gamma")].')
-    specifications = [Specification.chosen(patients, *pair, effect_max, hurdles) for pair in dict.fromkeys(map(tuple, pairs))]
+    specifications = [
+        Specification.chosen(patients, pair[0], pair[1], effect_max, hurdles)
+        for pair in dict.fromkeys(map(tuple, pairs))
+    ]
     texts = [ModelText(specification, priors or {}) for specification in specifications]
     fits = {text.specification.name: _fit(text, engine, sampling) for text in texts}
     return TrialModels(fits) if len(fits) > 1 else next(iter(fits.values()))
@@ -76,10 +81,19 @@ def _listed(names: str | Sequence[str]) -> list[str]:
 
 def _sample(text: ModelText, engine: str | None, sampling: Mapping[str, Any]) -> BugsFit:
     def on(chosen: str) -> BugsFit:
-        defaults = {"n_iter": _JAGS_ITERATIONS} if chosen in ("jags", "r") else {}
-        with warnings.catch_warnings(action="ignore", category=BridgeWarning):  # the finished fit speaks for itself
+        defaults: dict[str, Any] = {"n_iter": _JAGS_ITERATIONS} if chosen in ("jags", "r") else {}
+        with warnings.catch_warnings(
+            action="ignore", category=BridgeWarning
+        ):  # the finished fit speaks for itself
             nodes = [*text.labels, *text.imputed]
-            return jags(text.data, text.inits, nodes, Source(text.text, "trial model"), engine=chosen, **defaults | dict(sampling))
+            return jags(
+                text.data,
+                text.inits,
+                nodes,
+                Source(text.text, "trial model"),
+                engine=chosen,
+                **defaults | dict(sampling),
+            )
 
     try:
         return on(engine or "stan")
@@ -94,16 +108,24 @@ def _fit(text: ModelText, engine: str | None, sampling: Mapping[str, Any]) -> Tr
     specification, run = text.specification, _sample(text, engine, sampling)
     draws = {name: run[name].reshape(len(run[name]), -1) for name in run}
     means, leading = arm_means(specification, draws), (run.n_chains, run.n_draws)
-    posterior = {node: values.reshape(*leading, -1) for node, values in zip(("mu_e", "mu_c"), means, strict=True)}
-    posterior |= {name: np.reshape(run.posterior[name], (*leading, *(len(axis or ()) for axis in axes))) for name, axes in text.labels.items()}
+    posterior = {
+        node: values.reshape(*leading, -1) for node, values in zip(("mu_e", "mu_c"), means, strict=True)
+    }
+    posterior |= {
+        name: np.reshape(run.posterior[name], (*leading, *(len(axis or ()) for axis in axes)))
+        for name, axes in text.labels.items()
+    }
     record, columns = specification.patients.record()
     record["model"] = {field.name: getattr(specification, field.name) for field in fields(specification)[1:]}
     stored = {field.name: getattr(run, field.name) for field in fields(Result)}
     stored |= {
         "posterior": posterior | {"deviance": run.posterior["deviance"]},
-        "labels": dict.fromkeys(("mu_e", "mu_c"), [specification.patients.arms]) | {n: axes for n, axes in text.labels.items() if axes},
+        "labels": {node: [specification.patients.arms] for node in ("mu_e", "mu_c")}
+        | {n: axes for n, axes in text.labels.items() if axes},
         "settings": run.settings | {"trial": record | {"priors": text.priors}},
         "notes": [note for note in run.notes if note not in run.problems()] if run.notes else [],
-        "extras": run.extras | columns | {"means_at_random": means, "means_of_missing": means_of_missing(specification, draws)},
+        "extras": run.extras
+        | columns
+        | {"means_at_random": means, "means_of_missing": means_of_missing(specification, draws)},
     }
     return TrialFit(**stored).checked()

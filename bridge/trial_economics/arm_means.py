@@ -25,7 +25,9 @@ def _imputed(specification: Specification, draws: Draws, rows: Integers) -> dict
 def _at(specification: Specification, draws: Draws, design: Floats) -> Floats:
     """Shaped (arm, outcome, draw, point)."""
     arms = range(len(specification.patients.arms))
-    return np.array([Group(specification, draws, design, np.array([arm]), 0.0).population_means() for arm in arms])
+    return np.array(
+        [Group(specification, draws, design, np.array([arm]), 0.0).population_means() for arm in arms]
+    )
 
 
 def arm_means(specification: Specification, draws: Draws) -> Floats:
@@ -39,7 +41,9 @@ def arm_means(specification: Specification, draws: Draws) -> Floats:
     # One sample of covariates stands for all the imputations, and is shifted to each draw's own mean.
     pooled = design(np.linspace(0, count - 1, _IMPUTATIONS).astype(int))
     stacked = pooled.reshape(len(pooled) * len(everyone), -1)
-    points, repeats = np.unique(stacked, axis=0, return_counts=True) if stacked.size else (stacked[:1], np.ones(1))
+    points, repeats = (
+        np.unique(stacked, axis=0, return_counts=True) if stacked.size else (stacked[:1], np.ones(1))
+    )
     weights = repeats / repeats.sum()
     centre = weights @ points
     # Where the mean can be infinite, a single patient can make it so.
@@ -53,12 +57,16 @@ def arm_means(specification: Specification, draws: Draws) -> Floats:
     return np.concatenate(means, axis=2).transpose(1, 2, 0)
 
 
-def _fewer_points(specification: Specification, draws: Draws, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _fewer_points(
+    specification: Specification, draws: Draws, points: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
     """Weighted patients who give the same means as all do, in a spread of draws and so in those between."""
     from scipy.optimize import nnls
 
     spread = np.linspace(0, len(draws["slope"]) - 1, 16 + 8 * points.shape[1]).astype(int)
-    values = np.concatenate([_at(specification, chosen_draws(draws, [i]), points[None]) for i in spread]).reshape(-1, len(points))
+    values = np.concatenate(
+        [_at(specification, chosen_draws(draws, [i]), points[None]) for i in spread]
+    ).reshape(-1, len(points))
     values = np.vstack([values / np.abs(values).mean(axis=1, keepdims=True), np.ones(len(points)), points.T])
     _, sizes, basis = np.linalg.svd(values, full_matrices=False)
     basis = basis[sizes > 1e-7 * sizes[0]]
@@ -81,5 +89,8 @@ def means_of_missing(specification: Specification, draws: Draws) -> Floats:
         with np.errstate(invalid="ignore"):
             totals[:, part] += group.means() @ membership[neither]
         group = Group.of_rows(specification, some, effect_only, _imputed(specification, some, effect_only))
-        totals[1, part] += group.cost_given(patients.effect[effect_only], specification.is_top[effect_only]) @ membership[effect_only]
+        totals[1, part] += (
+            group.cost_given(patients.effect[effect_only], specification.is_top[effect_only])
+            @ membership[effect_only]
+        )
     return np.asarray(totals / np.maximum(np.array([no_effect, no_cost]) @ membership, 1)[:, None])

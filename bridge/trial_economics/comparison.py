@@ -73,12 +73,21 @@ class TrialModels(Shown, Mapping[str, TrialFit]):
         """The analysis averaged over the models, by "stacking", "DIC" or given weights. `options` are `bcea`'s."""
         return self.averaged(lambda fit: fit.cea(**options), weights)
 
-    def averaged(self, analyse: Callable[[TrialFit], CEA], weights: str | Mapping[str, float] = "stacking") -> CEA:
+    def averaged(
+        self, analyse: Callable[[TrialFit], CEA], weights: str | Mapping[str, float] = "stacking"
+    ) -> CEA:
         if isinstance(weights, str):
             check_choice("weights", weights, ("stacking", "DIC"))
         if weights == "DIC":
-            return struct_psa({name: analyse(fit) for name, fit in self.items()}, dic=[fit.observed_DIC for fit in self.values()])
-        shares = {name: share for name, share in (self.weights if isinstance(weights, str) else weights).items() if share}
+            return struct_psa(
+                {name: analyse(fit) for name, fit in self.items()},
+                dic=[fit.observed_DIC for fit in self.values()],
+            )
+        shares = {
+            name: share
+            for name, share in (self.weights if isinstance(weights, str) else weights).items()
+            if share
+        }
         return struct_psa({name: analyse(self[name]) for name in shares}, weights=shares)
 
     def plot(self, wtp: float | None = None, *, figure: Figure | None = None, **options: Any) -> Array:
@@ -104,4 +113,6 @@ class TrialModels(Shown, Mapping[str, TrialFit]):
         means = {name: fit.summary(["mu_e", "mu_c"])["mean"] for name, fit in self.items()}
         shared = self.best.description()[1:]
         notes = [f"Note on {name}: {note}" for name, fit in self.items() for note in fit.notes]
-        return Display([*(["\n".join(shared)] if shared else []), self.to_frame(), pd.DataFrame(means).T, *notes])
+        return Display(
+            [*(["\n".join(shared)] if shared else []), self.to_frame(), pd.DataFrame(means).T, *notes]
+        )

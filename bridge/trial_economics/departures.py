@@ -20,16 +20,28 @@ type ByArm = float | Mapping[str, float] | None
 
 def by_arm(given: ByArm, arms: list[str], argument: str, neutral: float) -> Floats:
     values = np.full(len(arms), neutral)
-    for arm, value in given.items() if isinstance(given, Mapping) else [] if given is None else dict.fromkeys(arms, given).items():
+    for arm, value in (
+        given.items()
+        if isinstance(given, Mapping)
+        else []
+        if given is None
+        else dict.fromkeys(arms, given).items()
+    ):
         if not (isinstance(value, int | float) and np.isfinite(value)) or (neutral == 1 and value < 0):
-            raise InputError(f"{argument} must be {'a factor, such as 0.9' if neutral else 'a number'}, not {value!r}.")
+            raise InputError(
+                f"{argument} must be {'a factor, such as 0.9' if neutral else 'a number'}, not {value!r}."
+            )
         values[arm_position(arms, arm, argument)] = value
     return values
 
 
-def change(share_missing: Floats, mean_of_missing: Floats, shift: Floats | float, scale: Floats | float) -> Floats:
+def change(
+    share_missing: Floats, mean_of_missing: Floats, shift: Floats | float, scale: Floats | float
+) -> Floats:
     """What a departure adds to an arm's mean."""
-    return np.asarray(share_missing * (shift + np.where(np.equal(scale, 1), 0, (scale - 1) * mean_of_missing)))
+    return np.asarray(
+        share_missing * (shift + np.where(np.equal(scale, 1), 0, (scale - 1) * mean_of_missing))
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +65,13 @@ class TippingPoint(Shown):
         return self.probability.copy()
 
     def display(self) -> Display:
-        lines = [f"At a willingness to pay of {self.wtp:,.0f}, the decision turns at this {self.description}:"]
-        lines += [f"  in {arm} alone: {number(at, 3) if np.isfinite(at) else 'never'}" for arm, at in self.points.items()]
+        lines = [
+            f"At a willingness to pay of {self.wtp:,.0f}, the decision turns at this {self.description}:"
+        ]
+        lines += [
+            f"  in {arm} alone: {number(at, 3) if np.isfinite(at) else 'never'}"
+            for arm, at in self.points.items()
+        ]
         return Display(["\n".join(lines)])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

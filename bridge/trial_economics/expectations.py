@@ -25,9 +25,13 @@ class Group:
     cluster: Integers | float
 
     @classmethod
-    def of_rows(cls, specification: Specification, draws: Draws, rows: Integers, filled: Draws | None = None) -> Self:
+    def of_rows(
+        cls, specification: Specification, draws: Draws, rows: Integers, filled: Draws | None = None
+    ) -> Self:
         patients = specification.patients
-        return cls(specification, draws, patients.design(rows, filled), patients.arm[rows], patients.cluster[rows])
+        return cls(
+            specification, draws, patients.design(rows, filled), patients.arm[rows], patients.cluster[rows]
+        )
 
     def by_arm(self, name: str) -> Floats:
         return self.draws[name][:, self.arm]
@@ -67,11 +71,15 @@ class Group:
     def chance_of_zero(self, is_top: Any) -> Any:
         if not self.specification.has_zeros:
             return 0.0
-        return expit(self.eta("zero") + (self.draws["zero_at_top"] * is_top if self.specification.has_top else 0))
+        return expit(
+            self.eta("zero") + (self.draws["zero_at_top"] * is_top if self.specification.has_top else 0)
+        )
 
     def cost_given(self, effect: Any, is_top: Any) -> Floats:
         """The expected cost."""
-        return np.asarray((1 - self.chance_of_zero(is_top)) * self.specification.of_cost.mean(*self.cost_parameters(effect)))
+        return np.asarray(
+            (1 - self.chance_of_zero(is_top)) * self.specification.of_cost.mean(*self.cost_parameters(effect))
+        )
 
     def means(self) -> Floats:
         """The expected effect and cost, on a new first axis, with the cost integrated over the effect."""
@@ -91,14 +99,19 @@ class Group:
                     # Some clusters' shortfalls are always long enough for the cost to outgrow them.
                     cost = np.where(rate > 0, np.inf, cost)
         at_top = chance * self.cost_given(spec.top, True) if spec.has_top else 0
-        return np.array(np.broadcast_arrays(chance * spec.top + (1 - chance) * effect, at_top + (1 - chance) * cost))
+        return np.array(
+            np.broadcast_arrays(chance * spec.top + (1 - chance) * effect, at_top + (1 - chance) * cost)
+        )
 
     def population_means(self) -> Floats:
         """The same, over all the clusters that there could be."""
         if "u_c" not in self.draws:
             return self.means()
         nodes, weights = np.polynomial.hermite_e.hermegauss(_CLUSTER_NODES)
-        parts = (w * replace(self, cluster=float(z)).means() for z, w in zip(nodes, weights / weights.sum(), strict=True))
+        parts = (
+            w * replace(self, cluster=float(z)).means()
+            for z, w in zip(nodes, weights / weights.sum(), strict=True)
+        )
         return np.asarray(sum(parts))
 
 

@@ -50,7 +50,9 @@ class TrialFit(BugsFit):
     def _draws(self) -> Draws:
         return {name: self[name].reshape(len(self[name]), -1) for name in self}
 
-    def cea(self, eff: str | Sequence[str] = "mu_e", cost: str | Sequence[str] = "mu_c", **options: Any) -> CEA:
+    def cea(
+        self, eff: str | Sequence[str] = "mu_e", cost: str | Sequence[str] = "mu_c", **options: Any
+    ) -> CEA:
         """The cost-effectiveness analysis. `options` are those of `bcea`, such as `ref`."""
         if cost == "mu_c" and (problem := self._infinite_cost()):
             raise InputError(problem)
@@ -65,7 +67,11 @@ class TrialFit(BugsFit):
         )
 
     def problems(self) -> list[str]:
-        return [problem for problem in (self._infinite_cost(), *super().problems()) if problem and "are NaN or inf" not in problem]
+        return [
+            problem
+            for problem in (self._infinite_cost(), *super().problems())
+            if problem and "are NaN or inf" not in problem
+        ]
 
     def data_summary(self) -> pd.DataFrame:
         """The observed outcomes by arm."""
@@ -79,18 +85,44 @@ class TrialFit(BugsFit):
         """Each parameter's prior, in JAGS's terms. `priors=` takes the same names."""
         return pd.Series(self.settings["trial"]["priors"]).to_frame("prior")
 
-    def mnar(self, *, effect_shift: ByArm = None, cost_shift: ByArm = None, effect_scale: ByArm = None, cost_scale: ByArm = None) -> TrialFit:
+    def mnar(
+        self,
+        *,
+        effect_shift: ByArm = None,
+        cost_shift: ByArm = None,
+        effect_scale: ByArm = None,
+        cost_scale: ByArm = None,
+    ) -> TrialFit:
         """The fit if the missing values are those imputed, times a scale, plus a shift.
 
         Each is one number for all arms, or a dict by arm. Departures always start from missing at random.
         """
-        given = {"effect_shift": effect_shift, "cost_shift": cost_shift, "effect_scale": effect_scale, "cost_scale": cost_scale}
+        given = {
+            "effect_shift": effect_shift,
+            "cost_shift": cost_shift,
+            "effect_scale": effect_scale,
+            "cost_scale": cost_scale,
+        }
         arms, posterior = self.specification.patients.arms, dict(self.posterior)
-        values = {name: departures.by_arm(value, arms, name, float("scale" in name)) for name, value in given.items()}
+        values = {
+            name: departures.by_arm(value, arms, name, float("scale" in name))
+            for name, value in given.items()
+        }
         for position, (outcome, node) in enumerate(zip(_OUTCOMES, ("mu_e", "mu_c"), strict=True)):
-            added = departures.change(self._share_missing(outcome), self.extras["means_of_missing"][position], values[f"{outcome}_shift"], values[f"{outcome}_scale"])
-            posterior[node] = (self.extras["means_at_random"][position] + added).reshape(posterior[node].shape)
-        stated = {name: dict(zip(arms, values[name].tolist(), strict=True)) for name in given if given[name] is not None}
+            added = departures.change(
+                self._share_missing(outcome),
+                self.extras["means_of_missing"][position],
+                values[f"{outcome}_shift"],
+                values[f"{outcome}_scale"],
+            )
+            posterior[node] = (self.extras["means_at_random"][position] + added).reshape(
+                posterior[node].shape
+            )
+        stated = {
+            name: dict(zip(arms, values[name].tolist(), strict=True))
+            for name in given
+            if given[name] is not None
+        }
         return replace(self, posterior=posterior, settings=self.settings | {"mnar": stated})
 
     def _share_missing(self, outcome: str) -> Floats:
@@ -120,11 +152,22 @@ class TrialFit(BugsFit):
             raise InputError(f"No {outcome} is missing, so there is no tipping point.")
         wtp, neutral = cea.threshold(wtp), float(by == "scale")
         delta_e, delta_c = cea.increments(cea.comparator_positions[0])
-        per_unit = (wtp, -1)[position] * departures.change(shares, self.extras["means_of_missing"][position], 1 - neutral, 1 + neutral)
-        gains = {cea.ref: per_unit[:, cea.ref_position], cea.comparators[0]: -per_unit[:, cea.comparator_positions[0]]}
+        per_unit = (wtp, -1)[position] * departures.change(
+            shares, self.extras["means_of_missing"][position], 1 - neutral, 1 + neutral
+        )
+        gains = {
+            cea.ref: per_unit[:, cea.ref_position],
+            cea.comparators[0]: -per_unit[:, cea.comparator_positions[0]],
+        }
         reach = 0.5 if neutral else self.specification.scales[f"{outcome[0]}_sd"]
-        grid = neutral + np.linspace(-reach, reach, 21) if departures_tried is None else np.sort(np.asarray(departures_tried, float))
-        return departures.tipping_point(wtp * delta_e - delta_c, gains, grid, neutral, f"{by} of the missing {outcome}s", wtp)
+        grid = (
+            neutral + np.linspace(-reach, reach, 21)
+            if departures_tried is None
+            else np.sort(np.asarray(departures_tried, float))
+        )
+        return departures.tipping_point(
+            wtp * delta_e - delta_c, gains, grid, neutral, f"{by} of the missing {outcome}s", wtp
+        )
 
     def log_lik(self) -> Floats:
         """Each patient's, shaped (draw, patient), with missing values integrated out."""
@@ -134,7 +177,10 @@ class TrialFit(BugsFit):
     def _thinned_log_lik(self) -> Floats:
         """By chain, and for a large trial from fewer draws. Patients with no outcome are left out."""
         patients = self.specification.patients
-        thin = min(-(-self.n_chains * self.n_draws * len(patients.arm) // _MOST_LOO_CELLS), max(1, self.n_draws // 250))
+        thin = min(
+            -(-self.n_chains * self.n_draws * len(patients.arm) // _MOST_LOO_CELLS),
+            max(1, self.n_draws // 250),
+        )
         which = np.arange(self.n_chains * self.n_draws).reshape(self.n_chains, -1)[:, ::thin]
         found = likelihood.log_likelihood(self.specification, chosen_draws(self._draws, which.ravel()))
         return found[:, ~(np.isnan(patients.effect) & np.isnan(patients.cost))].reshape(*which.shape, -1)
@@ -145,7 +191,9 @@ class TrialFit(BugsFit):
 
         spec = self.specification
         # A density and a point mass have no common scale, so the hurdles are part of what was predicted.
-        outcomes = np.array([spec.patients.effect, spec.patients.cost, spec.is_top | (spec.of_effect is None), spec.is_zero])
+        outcomes = np.array(
+            [spec.patients.effect, spec.patients.cost, spec.is_top | (spec.of_effect is None), spec.is_zero]
+        )
         return psis_loo(self._thinned_log_lik, outcomes)
 
     @property
@@ -160,11 +208,15 @@ class TrialFit(BugsFit):
         which = rng.choice(total, min(whole_number("ndraws", ndraws), total), replace=False)
         return likelihood.simulated(self.specification, chosen_draws(self._draws, which), rng)
 
-    def pp_check(self, type: str = "ecdf_overlay", ndraws: int = 40, *, figure: Figure | None = None) -> Array:
+    def pp_check(
+        self, type: str = "ecdf_overlay", ndraws: int = 40, *, figure: Figure | None = None
+    ) -> Array:
         """Observed against simulated outcomes, with a row of axes for each arm."""
         from bridge.trial_economics import plots
 
-        return plots.predictive_checks(self.specification.patients, self.posterior_predict(ndraws), type, figure)
+        return plots.predictive_checks(
+            self.specification.patients, self.posterior_predict(ndraws), type, figure
+        )
 
     def plot_outcomes(self, *, figure: Figure | None = None) -> Array:
         """Histograms, with a row of axes for each arm."""
@@ -183,7 +235,10 @@ class TrialFit(BugsFit):
 
         (place := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
         write_text(place / "model.jags", self.model)
-        plain = {name: np.where(np.isnan(values), np.array(None), values).tolist() for name, values in self.data.items()}
+        plain = {
+            name: np.where(np.isnan(values), np.array(None), values).tolist()
+            for name, values in self.data.items()
+        }
         write_text(place / "data.json", json.dumps(plain) + "\n")
         write_rds(self.data, place / "data.rds")
 
@@ -201,11 +256,18 @@ class TrialFit(BugsFit):
         return plain(**{field.name: getattr(self, field.name) for field in fields(self)}).density()
 
     def description(self) -> list[str]:
-        stated = [f"Missing not at random, with {name} = {values}." for name, values in self.settings.get("mnar", {}).items()]
+        stated = [
+            f"Missing not at random, with {name} = {values}."
+            for name, values in self.settings.get("mnar", {}).items()
+        ]
         return self.specification.describe() + stated
 
     def display(self) -> Display:
         gaps = self.missingness()
         means = rounded_diagnostics(self.summary(["mu_e", "mu_c"]))
-        blocks = ["\n".join([*self.description(), *self._heading()]), *([gaps] if len(gaps) > 1 else []), means]
+        blocks: list[str | pd.DataFrame] = [
+            "\n".join([*self.description(), *self._heading()]),
+            *([gaps] if len(gaps) > 1 else []),
+            means,
+        ]
         return Display([*blocks, *(f"Note: {note}" for note in self.notes)])

@@ -26,7 +26,9 @@ def _of_cost(group: Group, rows: Integers, effect: Any, is_top: Any) -> Floats:
     cost, is_zero, chance = spec.patients.cost[rows], spec.is_zero[rows], group.chance_of_zero(is_top)
     with np.errstate(all="ignore"):
         spread = _log(1 - chance) + spec.of_cost.log_density(cost, *group.cost_distribution(effect))
-    return np.where(np.isnan(cost), 0, np.where(is_zero, _log(chance), np.nan_to_num(spread, nan=-np.inf, neginf=-np.inf)))
+    return np.where(
+        np.isnan(cost), 0, np.where(is_zero, _log(chance), np.nan_to_num(spread, nan=-np.inf, neginf=-np.inf))
+    )
 
 
 def _with_effect(group: Group, rows: Integers) -> Floats:
@@ -34,8 +36,15 @@ def _with_effect(group: Group, rows: Integers) -> Floats:
     rest = _log(1 - chance)
     if spec.of_effect is not None:
         # On the effect's own scale, so that families can be compared.
-        rest = rest + spec.of_effect.log_density(spec.modelled_effect[rows], *group.effect_parameters()) - np.log(abs(spec.line[1]))
-    return np.asarray(np.where(spec.is_top[rows], _log(chance), rest) + _of_cost(group, rows, spec.patients.effect[rows], spec.is_top[rows]))
+        rest = (
+            rest
+            + spec.of_effect.log_density(spec.modelled_effect[rows], *group.effect_parameters())
+            - np.log(abs(spec.line[1]))
+        )
+    return np.asarray(
+        np.where(spec.is_top[rows], _log(chance), rest)
+        + _of_cost(group, rows, spec.patients.effect[rows], spec.is_top[rows])
+    )
 
 
 def _without_effect(group: Group, rows: Integers) -> Floats:
@@ -47,30 +56,45 @@ def _without_effect(group: Group, rows: Integers) -> Floats:
         parameters = group.effect_parameters()
         y, jacobian = family.spread_out(_EFFECT_NODES[:, None, None], *parameters)
         weights = family.log_density(y, *parameters) + jacobian
-        rest = logsumexp(weights + _of_cost(group, rows, spec.line[0] + spec.line[1] * y, False), axis=0) - logsumexp(weights, axis=0)
-    return np.asarray(np.logaddexp(_log(chance) + _of_cost(group, rows, spec.top, True), _log(1 - chance) + rest))
+        rest = logsumexp(
+            weights + _of_cost(group, rows, spec.line[0] + spec.line[1] * y, False), axis=0
+        ) - logsumexp(weights, axis=0)
+    return np.asarray(
+        np.logaddexp(_log(chance) + _of_cost(group, rows, spec.top, True), _log(1 - chance) + rest)
+    )
 
 
 def _covariate_mean(specification: Specification, draws: Draws, number: int, rows: Integers) -> Floats:
     complete = [c.columns(c.values[rows]) for c in specification.patients.covariates if not len(c.gaps)]
-    return draws[f"a_x{number}"] + (draws[f"b_x{number}"] @ np.hstack(complete).T if complete else np.zeros(len(rows)))
+    return draws[f"a_x{number}"] + (
+        draws[f"b_x{number}"] @ np.hstack(complete).T if complete else np.zeros(len(rows))
+    )
 
 
 def _completions(specification: Specification, draws: Draws, rows: Integers) -> Iterator[tuple[Draws, Any]]:
     """Values for the covariates that these rows all lack, and the log weight of each set."""
-    lacking = {n: c for n, c in enumerate(specification.patients.covariates, 1) if np.isnan(c.values[rows[0]])}
+    lacking = {
+        n: c for n, c in enumerate(specification.patients.covariates, 1) if np.isnan(c.values[rows[0]])
+    }
     numbers = sum(not covariate.levels for covariate in lacking.values())
     nodes, weights = np.polynomial.hermite_e.hermegauss(_MOST_COVARIATE_NODES[min(numbers, 4) - 1])
     choices = []
     for number, covariate in lacking.items():
         if covariate.levels:
             shares = np.log(draws[f"share_x{number}"])
-            choices.append([(np.full((1, len(rows)), k + 1.0), shares[:, [k]]) for k in range(len(covariate.levels))])
+            choices.append(
+                [(np.full((1, len(rows)), k + 1.0), shares[:, [k]]) for k in range(len(covariate.levels))]
+            )
         else:
             mean, sd = _covariate_mean(specification, draws, number, rows), draws[f"sd_x{number}"]
-            choices.append([(mean + z * sd, np.log(w / weights.sum())) for z, w in zip(nodes, weights, strict=True)])
+            choices.append(
+                [(mean + z * sd, np.log(w / weights.sum())) for z, w in zip(nodes, weights, strict=True)]
+            )
     for chosen in itertools.product(*choices):
-        yield {c.name: values for c, (values, _) in zip(lacking.values(), chosen, strict=True)}, sum(w for _, w in chosen)
+        yield (
+            {c.name: values for c, (values, _) in zip(lacking.values(), chosen, strict=True)},
+            sum(w for _, w in chosen),
+        )
 
 
 def log_likelihood(specification: Specification, draws: Draws) -> Floats:
@@ -85,7 +109,9 @@ def log_likelihood(specification: Specification, draws: Draws) -> Floats:
         for part in in_slices(count, len(rows) * (len(_EFFECT_NODES) if pattern[0] else 1)):
             some, total = chosen_draws(draws, part), np.array(-np.inf)
             for filled, weight in _completions(specification, some, rows):
-                total = np.logaddexp(total, weight + of_rows(Group.of_rows(specification, some, rows, filled), rows))
+                total = np.logaddexp(
+                    total, weight + of_rows(Group.of_rows(specification, some, rows, filled), rows)
+                )
             found[part, rows] = total
     return found
 
@@ -96,7 +122,9 @@ def simulated(specification: Specification, draws: Draws, rng: np.random.Generat
     rows, shape, filled = np.arange(len(patients.arm)), (len(draws["slope"]), len(patients.arm)), {}
     for number, covariate in enumerate(patients.covariates, 1):
         if len(covariate.gaps) and covariate.levels:
-            drawn = 1.0 + (rng.random((*shape, 1)) > draws[f"share_x{number}"].cumsum(axis=1)[:, None, :-1]).sum(axis=2)
+            drawn = 1.0 + (
+                rng.random((*shape, 1)) > draws[f"share_x{number}"].cumsum(axis=1)[:, None, :-1]
+            ).sum(axis=2)
         elif len(covariate.gaps):
             drawn = rng.normal(_covariate_mean(specification, draws, number, rows), draws[f"sd_x{number}"])
         else:
@@ -104,7 +132,15 @@ def simulated(specification: Specification, draws: Draws, rng: np.random.Generat
         filled[covariate.name] = np.where(np.isnan(covariate.values), drawn, covariate.values)
     group = Group.of_rows(specification, draws, rows, filled)
     is_top, (offset, factor) = rng.random(shape) < group.chance_of_top(), specification.line
-    rest = 0 if specification.of_effect is None else offset + factor * specification.of_effect.draw(rng, *group.effect_parameters())
+    rest = (
+        0
+        if specification.of_effect is None
+        else offset + factor * specification.of_effect.draw(rng, *group.effect_parameters())
+    )
     effect, is_missing = np.where(is_top, specification.top, rest), np.isnan(patients.effect)
-    cost = specification.of_cost.draw(rng, *group.cost_distribution(np.where(is_missing, effect, patients.effect)))
-    return effect, np.where(rng.random(shape) < group.chance_of_zero(np.where(is_missing, is_top, specification.is_top)), 0, cost)
+    cost = specification.of_cost.draw(
+        rng, *group.cost_distribution(np.where(is_missing, effect, patients.effect))
+    )
+    return effect, np.where(
+        rng.random(shape) < group.chance_of_zero(np.where(is_missing, is_top, specification.is_top)), 0, cost
+    )

@@ -27,7 +27,9 @@ class ModelText:
     data: dict[str, Array] = field(default_factory=dict)
     priors: dict[str, str] = field(default_factory=dict)
     labels: dict[str, AxisLabels] = field(default_factory=dict)  # of every parameter
-    centres: dict[str, tuple[Floats, float]] = field(default_factory=dict)  # where each starts, and within what
+    centres: dict[str, tuple[Floats, float]] = field(
+        default_factory=dict
+    )  # where each starts, and within what
     imputed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -51,25 +53,44 @@ class ModelText:
     def inits(self, rng: np.random.Generator) -> dict[str, Floats]:
         """Near the data, since a currency can put them anywhere; users' own priors may exclude that."""
         own = self.own_priors
-        return {name: at + within * rng.uniform(-1, 1, at.shape) for name, (at, within) in self.centres.items() if name not in own}
+        return {
+            name: at + within * rng.uniform(-1, 1, at.shape)
+            for name, (at, within) in self.centres.items()
+            if name not in own
+        }
 
     def _loop(self, name: str, rows: Booleans, comment: str, *statements: str) -> None:
         if rows.any():
             self.data[name] = np.flatnonzero(rows) + 1
-            self._lines += [f"  # {remark(comment)}", f"  for (i in {name}) {{", *(f"    {s}" for s in statements), "  }"]
+            self._lines += [
+                f"  # {remark(comment)}",
+                f"  for (i in {name}) {{",
+                *(f"    {s}" for s in statements),
+                "  }",
+            ]
 
-    def _parameter(self, name: str, labels: list[str] | None, default: str, start: Floats | float, within: float) -> None:
-        prior = self.priors[name] = _checked_prior(name, self.own_priors[name]) if name in self.own_priors else default
+    def _parameter(
+        self, name: str, labels: list[str] | None, default: str, start: Floats | float, within: float
+    ) -> None:
+        prior = self.priors[name] = (
+            _checked_prior(name, self.own_priors[name]) if name in self.own_priors else default
+        )
         self.labels[name] = [labels] if labels else []
         self.centres[name] = np.broadcast_to(start, len(labels) if labels else ()), within
-        self._prior_lines.append(f"  for (k in 1:{len(labels)}) {{ {name}[k] ~ {prior} }}" if labels else f"  {name} ~ {prior}")
+        self._prior_lines.append(
+            f"  for (k in 1:{len(labels)}) {{ {name}[k] ~ {prior} }}" if labels else f"  {name} ~ {prior}"
+        )
 
     def _terms(self, coefficients: str, covariates: list[Covariate]) -> str:
-        names = {covariate.name: f"x{n}[i]" for n, covariate in enumerate(self.specification.patients.covariates, 1)}
+        names = {
+            covariate.name: f"x{n}[i]"
+            for n, covariate in enumerate(self.specification.patients.covariates, 1)
+        }
         columns = [
             column
             for c in covariates
-            for column in [f"equals({names[c.name]}, {k})" for k in range(2, len(c.levels) + 1)] or [names[c.name]]
+            for column in [f"equals({names[c.name]}, {k})" for k in range(2, len(c.levels) + 1)]
+            or [names[c.name]]
         ]
         return "".join(f" + {coefficients}[{k}] * {column}" for k, column in enumerate(columns, 1))
 
@@ -92,11 +113,15 @@ class ModelText:
         if not (has_clusters and patients.clusters):
             return text
         spread = f"{scale}_sd" if is_linear else _CLUSTER_SCALES[link]
-        self._parameter(f"cluster_sd_{part}", None, f"dnorm(0, pow({spread}, -2)) T(0, )", 0.2 * unit, 0.1 * unit)
+        self._parameter(
+            f"cluster_sd_{part}", None, f"dnorm(0, pow({spread}, -2)) T(0, )", 0.2 * unit, 0.1 * unit
+        )
         self.data |= {"cluster": patients.cluster + 1, "clusters": np.array(len(patients.clusters))}
         self.labels[f"u_{part}"] = [patients.clusters]
         self.centres[f"u_{part}"] = np.zeros(len(patients.clusters)), 0.05 * unit
-        self._prior_lines.append(f"  for (k in 1:clusters) {{ u_{part}[k] ~ dnorm(0, pow(cluster_sd_{part}, -2)) }}")
+        self._prior_lines.append(
+            f"  for (k in 1:clusters) {{ u_{part}[k] ~ dnorm(0, pow(cluster_sd_{part}, -2)) }}"
+        )
         return f"{text} + u_{part}[cluster[i]]"
 
     def _outcome(self, part: str, family: Family, predictor: str, node: str) -> list[str]:
@@ -114,7 +139,10 @@ class ModelText:
             # 0 keeps the coefficient of variation the same for all patients, and 2 the standard deviation.
             self._parameter("shape_power", None, "dnorm(0, 1)", 0.0, 0.1)
             statements[0] = f"eta_c[i] <- {predictor}"
-            statements += [f"{left} <- eta_c[i]", f"own_shape[i] <- {dispersion} * exp(shape_power * (eta_c[i] - a_c[arm[i]]))"]
+            statements += [
+                f"{left} <- eta_c[i]",
+                f"own_shape[i] <- {dispersion} * exp(shape_power * (eta_c[i] - a_c[arm[i]]))",
+            ]
             dispersion = "own_shape[i]"
         distribution = family.jags.format(eta=f"eta_{part}[i]", mean=f"mean_{part}[i]", d=dispersion)
         return [*statements, f"{node}[i] ~ {distribution}"]
@@ -133,16 +161,29 @@ class ModelText:
             complete = [other for other in self.specification.patients.covariates if not len(other.gaps)]
             self._parameter(f"a_{name}", None, "dnorm(0, pow(2.5, -2))", 0.0, 0.1)
             if complete:
-                self._parameter(f"b_{name}", [n for c in complete for n in c.coefficients], "dnorm(0, pow(2.5, -2))", 0.0, 0.1)
+                self._parameter(
+                    f"b_{name}",
+                    [n for c in complete for n in c.coefficients],
+                    "dnorm(0, pow(2.5, -2))",
+                    0.0,
+                    0.1,
+                )
             self._parameter(f"sd_{name}", None, "dt(0, pow(2.5, -2), 3) T(0, )", 1.0, 0.1)
             distribution = f"dnorm(a_{name}{self._terms(f'b_{name}', complete)}, pow(sd_{name}, -2))"
-        self._loop("everyone", np.ones(len(covariate.values), bool), "It has gaps, so it needs a distribution.", f"{name}[i] ~ {distribution}")
+        self._loop(
+            "everyone",
+            np.ones(len(covariate.values), bool),
+            "It has gaps, so it needs a distribution.",
+            f"{name}[i] ~ {distribution}",
+        )
         self._keep_imputed(name, np.isnan(covariate.values))
 
     def _keep_imputed(self, name: str, rows: Booleans) -> None:
         if rows.any():
             self.data[f"gaps_{name}"] = np.flatnonzero(rows) + 1
-            self._lines.append(f"  for (k in 1:length(gaps_{name})) {{ imputed_{name}[k] <- {name}[gaps_{name}[k]] }}")
+            self._lines.append(
+                f"  for (k in 1:length(gaps_{name})) {{ imputed_{name}[k] <- {name}[gaps_{name}[k]] }}"
+            )
             self.imputed.append(f"imputed_{name}")
 
     def _effects(self) -> None:
@@ -151,20 +192,49 @@ class ModelText:
         if spec.has_top:
             top = self.data["top"] = np.where(is_missing, np.nan, spec.is_top)
             predictor = self._predictor("top", "logit", top, "e", has_clusters=spec.of_effect is None)
-            comment = "Whether the effect is at its maximum. A patient with neither outcome says nothing of either."
-            self._loop("with_an_outcome", self._is_modelled, comment, f"logit(p_top[i]) <- {predictor}", "top[i] ~ dbern(p_top[i])")
+            comment = (
+                "Whether the effect is at its maximum. A patient with neither outcome says nothing of either."
+            )
+            self._loop(
+                "with_an_outcome",
+                self._is_modelled,
+                comment,
+                f"logit(p_top[i]) <- {predictor}",
+                "top[i] ~ dbern(p_top[i])",
+            )
         if spec.of_effect is None:
-            self._loop("with_cost", self._has_cost, "The effect that the cost depends on", "effect[i] <- top[i]")
+            self._loop(
+                "with_cost", self._has_cost, "The effect that the cost depends on", "effect[i] <- top[i]"
+            )
         else:
             self.data["y"] = spec.modelled_effect
-            predictor = self._predictor("e", spec.of_effect.link, spec.modelled_effect, "e", has_clusters=True)
-            value = {"beta": "effect_max * y[i]", "gamma": "effect_max - y[i]"}.get(spec.effect_family, "y[i]")
+            predictor = self._predictor(
+                "e", spec.of_effect.link, spec.modelled_effect, "e", has_clusters=True
+            )
+            value = {"beta": "effect_max * y[i]", "gamma": "effect_max - y[i]"}.get(
+                spec.effect_family, "y[i]"
+            )
             statements = self._outcome("e", spec.of_effect, predictor, "y")
             either = f"top[i] * effect_max + (1 - top[i]) * ({value})" if spec.has_top else value
             self._loop("off_the_top", self._is_modelled & ~spec.is_top, "Effects", *statements)
-            self._loop("effect_seen", self._has_cost & ~spec.is_top & ~is_missing, "The effect that the cost depends on", f"effect[i] <- {value}")
-            self._loop("at_the_top", self._has_cost & spec.is_top, "The same, at the maximum", "effect[i] <- effect_max")
-            self._loop("effect_unseen", self._has_cost & is_missing, "The same, where it is missing", f"effect[i] <- {either}")
+            self._loop(
+                "effect_seen",
+                self._has_cost & ~spec.is_top & ~is_missing,
+                "The effect that the cost depends on",
+                f"effect[i] <- {value}",
+            )
+            self._loop(
+                "at_the_top",
+                self._has_cost & spec.is_top,
+                "The same, at the maximum",
+                "effect[i] <- effect_max",
+            )
+            self._loop(
+                "effect_unseen",
+                self._has_cost & is_missing,
+                "The same, where it is missing",
+                f"effect[i] <- {either}",
+            )
             typical = np.where(self._has_cost & is_missing, np.nanmedian(spec.modelled_effect), np.nan)
             self.centres["y"] = typical, 0.0
         self._keep_imputed("effect", self._has_cost & is_missing)
@@ -177,14 +247,27 @@ class ModelText:
             if spec.has_top:
                 self._parameter("zero_at_top", None, "dnorm(0, pow(2.5, -2))", 0.0, 0.1)
                 predictor += " + zero_at_top * top[i]"
-            statements = f"logit(p_zero[i]) <- {predictor}", "zero[i] ~ dbern(p_zero[i])"
+            statements = [f"logit(p_zero[i]) <- {predictor}", "zero[i] ~ dbern(p_zero[i])"]
             self._loop("with_cost", self._has_cost, "Whether the cost is zero", *statements)
         cost = self.data["cost"] = np.where(spec.is_zero, np.nan, patients.cost)
         link = spec.of_cost.link
         predictor = self._predictor("c", link, cost, "c", has_clusters=True)
-        self._parameter("slope", patients.arms, _slope_prior(link, "c"), 0.0, 0.05 * (spec.scales["c_sd"] if link == "identity" else 1))
-        statements = self._outcome("c", spec.of_cost, f"{predictor} + slope[arm[i]] * (effect[i] - e_mean) / e_sd", "cost")
-        self._loop("off_zero", ~np.isnan(cost), "Costs, given effects. A missing cost says nothing of the parameters.", *statements)
+        self._parameter(
+            "slope",
+            patients.arms,
+            _slope_prior(link, "c"),
+            0.0,
+            0.05 * (spec.scales["c_sd"] if link == "identity" else 1),
+        )
+        statements = self._outcome(
+            "c", spec.of_cost, f"{predictor} + slope[arm[i]] * (effect[i] - e_mean) / e_sd", "cost"
+        )
+        self._loop(
+            "off_zero",
+            ~np.isnan(cost),
+            "Costs, given effects. A missing cost says nothing of the parameters.",
+            *statements,
+        )
 
 
 def _slope_prior(link: str, scale: str) -> str:

@@ -34,7 +34,11 @@ class Covariate:
 
     def columns(self, values: Floats) -> Floats:
         """The design's columns for such values, on a new last axis."""
-        return (values[..., None] == np.arange(2, len(self.levels) + 1)) * 1.0 if self.levels else values[..., None]
+        return (
+            (values[..., None] == np.arange(2, len(self.levels) + 1)) * 1.0
+            if self.levels
+            else values[..., None]
+        )
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,26 @@ class Patients:
     columns: Mapping[str, Column]
 
     @classmethod
-    def read(cls, frame: pd.DataFrame, effect: str, cost: str, arm: str, covariates: Sequence[str], cluster: str | None) -> Self:
-        names = [find_column(frame, name) for name in (effect, cost, arm, *covariates, *([cluster] if cluster else []))]
+    def read(
+        cls,
+        frame: pd.DataFrame,
+        effect: str,
+        cost: str,
+        arm: str,
+        covariates: Sequence[str],
+        cluster: str | None,
+    ) -> Self:
+        names = [
+            find_column(frame, name)
+            for name in (effect, cost, arm, *covariates, *([cluster] if cluster else []))
+        ]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"The column '{repeated[0]}' is given two roles.")
         roles = dict(zip(("effect", "cost", "arm"), names, strict=False))
-        described = roles | {"covariates": names[3 : 3 + len(covariates)], "cluster": names[-1] if cluster else None}
+        described = roles | {
+            "covariates": names[3 : 3 + len(covariates)],
+            "cluster": names[-1] if cluster else None,
+        }
         patients = cls(described, {name: from_pandas(name, frame[name]) for name in names})
         patients._check()
         return patients
@@ -57,27 +75,44 @@ class Patients:
         for name in (self.roles["effect"], self.roles["cost"], *self.roles["covariates"]):
             column = self.columns[name]
             if column.has_levels and name not in self.roles["covariates"]:
-                raise InputError(f"'{name}' must hold numbers, but has text such as {listing(column.levels[-2:])}.")
+                raise InputError(
+                    f"'{name}' must hold numbers, but has text such as {listing(column.levels[-2:])}."
+                )
             if np.isinf(column.values).any():
                 raise InputError(f"'{name}' is infinite in {np.isinf(column.values).sum()} rows.")
             if len(np.unique(column.values[~column.missing])) < 2:
                 raise InputError(f"'{name}' has the same value, or none, for every patient.")
         for name in filter(None, (self.roles["arm"], self.roles["cluster"])):
             if len(rows := np.flatnonzero(self.columns[name].missing)):
-                raise InputError(f"'{name}' is missing in {len(rows)} rows ({listing(rows + 1)}). Fill it in, or remove them.")
+                raise InputError(
+                    f"'{name}' is missing in {len(rows)} rows ({listing(rows + 1)}). Fill it in, or remove them."
+                )
         if not 2 <= len(self.arms) <= MOST_ARMS:
-            raise InputError(f"A trial needs 2 to {MOST_ARMS} arms, but '{self.roles['arm']}' has {listing(self.arms)}.")
-        if alike := [arm for arm in self.arms if [a.strip().casefold() for a in self.arms].count(arm.strip().casefold()) > 1]:
-            raise InputError(f"The arms {listing(map(repr, alike))} differ only in case or spaces. Spell them alike.")
+            raise InputError(
+                f"A trial needs 2 to {MOST_ARMS} arms, but '{self.roles['arm']}' has {listing(self.arms)}."
+            )
+        if alike := [
+            arm
+            for arm in self.arms
+            if [a.strip().casefold() for a in self.arms].count(arm.strip().casefold()) > 1
+        ]:
+            raise InputError(
+                f"The arms {listing(map(repr, alike))} differ only in case or spaces. Spell them alike."
+            )
         for role, values in (("effect", self.effect), ("cost", self.cost)):
             counts = np.bincount(self.arm[~np.isnan(values)], minlength=len(self.arms))
             if counts.min() < _FEWEST_IN_ARM:
                 arm = self.arms[counts.argmin()]
-                raise InputError(f"Arm '{arm}' has {counts.min()} observed {role}s, and needs at least {_FEWEST_IN_ARM}.")
+                raise InputError(
+                    f"Arm '{arm}' has {counts.min()} observed {role}s, and needs at least {_FEWEST_IN_ARM}."
+                )
         if self.roles["cluster"] and len(self.clusters) < 3:
             raise InputError(f"'{self.roles['cluster']}' has fewer than 3 clusters. Give it as a covariate.")
         if len(self.coefficients) > MOST_COEFFICIENTS:
-            raise InputError(f"The covariates have {len(self.coefficients)} coefficients, and the limit is {MOST_COEFFICIENTS}. Is one a cluster?")
+            raise InputError(
+                f"The covariates have {len(self.coefficients)} coefficients, and the limit is "
+                f"{MOST_COEFFICIENTS}. Is one of them a cluster?"
+            )
 
     @property
     def effect(self) -> Floats:
@@ -102,7 +137,11 @@ class Patients:
 
     @cached_property
     def _cluster(self) -> Column:
-        return self.columns[self.roles["cluster"]].as_factor() if self.roles["cluster"] else Column(np.zeros(len(self.effect)))
+        return (
+            self.columns[self.roles["cluster"]].as_factor()
+            if self.roles["cluster"]
+            else Column(np.zeros(len(self.effect)))
+        )
 
     @property
     def clusters(self) -> list[str]:
@@ -121,7 +160,9 @@ class Patients:
             if column.kind != "number" or len(np.unique(column.values[~column.missing])) == 2:
                 found.append(Covariate(name, column.as_factor().values + 1, column.as_factor().levels))
             else:
-                found.append(Covariate(name, (column.values - np.nanmean(column.values)) / np.nanstd(column.values)))
+                found.append(
+                    Covariate(name, (column.values - np.nanmean(column.values)) / np.nanstd(column.values))
+                )
         return found
 
     @property
@@ -138,9 +179,15 @@ class Patients:
     def missingness(self) -> pd.DataFrame:
         """How many patients of each arm lack each combination of columns."""
         names = [self.roles["effect"], self.roles["cost"], *self.roles["covariates"]]
-        gaps, pattern = np.unique(np.column_stack([self.columns[name].missing for name in names]), axis=0, return_inverse=True)
-        labels = [", ".join(name for name, gap in zip(names, row, strict=True) if gap) or "nothing" for row in gaps]
-        counts = [np.bincount(self.arm[pattern.ravel() == i], minlength=len(self.arms)) for i in range(len(gaps))]
+        gaps, pattern = np.unique(
+            np.column_stack([self.columns[name].missing for name in names]), axis=0, return_inverse=True
+        )
+        labels = [
+            ", ".join(name for name, gap in zip(names, row, strict=True) if gap) or "nothing" for row in gaps
+        ]
+        counts = [
+            np.bincount(self.arm[pattern.ravel() == i], minlength=len(self.arms)) for i in range(len(gaps))
+        ]
         return pd.DataFrame(counts, pd.Index(labels, name="missing"), self.arms)
 
     def describe(self) -> pd.DataFrame:
@@ -148,15 +195,24 @@ class Patients:
         rows: dict[str, Any] = {"patients": np.bincount(self.arm)}
         for role, values in (("effect", self.effect), ("cost", self.cost)):
             by_arm = pd.Series(values).groupby(self.arm)
-            rows |= {f"{role} mean": by_arm.mean(), f"{role} sd": by_arm.std(), f"{role} missing": by_arm.size() - by_arm.count()}
+            rows |= {
+                f"{role} mean": by_arm.mean(),
+                f"{role} sd": by_arm.std(),
+                f"{role} missing": by_arm.size() - by_arm.count(),
+            }
         return pd.DataFrame(rows).set_axis(self.arms)
 
     def record(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """As a Result's settings and extras hold it."""
         kinds = {name: [column.kind, list(column.levels)] for name, column in self.columns.items()}
-        return {"roles": dict(self.roles), "columns": kinds}, {f"column.{name}": c.values for name, c in self.columns.items()}
+        return {"roles": dict(self.roles), "columns": kinds}, {
+            f"column.{name}": c.values for name, c in self.columns.items()
+        }
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], extras: Mapping[str, Array]) -> Self:
         kinds = record["columns"].items()
-        return cls(record["roles"], {name: Column(extras[f"column.{name}"], kind, tuple(levels)) for name, (kind, levels) in kinds})
+        return cls(
+            record["roles"],
+            {name: Column(extras[f"column.{name}"], kind, tuple(levels)) for name, (kind, levels) in kinds},
+        )

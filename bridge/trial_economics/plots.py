@@ -20,17 +20,29 @@ def histograms(patients: Patients, figure: Figure | None) -> Array:
         is_seen = ~np.isnan(values)
         for position, arm in enumerate(patients.arms):
             ax = axes(panels[position, column])
-            ax.hist(values[is_seen & (patients.arm == position)], np.histogram_bin_edges(values[is_seen], 30), color=colour(position))
+            ax.hist(
+                values[is_seen & (patients.arm == position)],
+                np.histogram_bin_edges(values[is_seen], 30).tolist(),
+                color=colour(position),
+            )
             ax.set(xlabel=literal(patients.roles[role]), ylabel="patients", title=literal(f"Arm {arm}"))
     return panels
 
 
-def predictive_checks(patients: Patients, simulated: tuple[Floats, Floats], kind: str, figure: Figure | None) -> Array:
+def predictive_checks(
+    patients: Patients, simulated: tuple[Floats, Floats], kind: str, figure: Figure | None
+) -> Array:
     panels = grid(figure, len(patients.arms), 2)
     for column, (role, values) in enumerate((("effect", patients.effect), ("cost", patients.cost))):
         for position, arm in enumerate(patients.arms):
             rows = ~np.isnan(values) & (patients.arm == position)
-            ax = pp_check(values[rows], simulated[column][:, rows], kind, patients.roles[role], ax=panels[position, column])
+            ax = pp_check(
+                values[rows],
+                simulated[column][:, rows],
+                kind,
+                patients.roles[role],
+                ax=panels[position, column],
+            )
             ax.set_title(literal(f"Arm {arm}"))
     return panels
 
@@ -40,7 +52,13 @@ def missingness(patients: Patients, ax: Axes | None) -> Axes:
     height = 0.8 / len(patients.arms)
     for position, arm in enumerate(table):
         shares = 100 * table[arm] / table[arm].sum()
-        ax.barh(np.arange(len(table)) - 0.4 + (position + 0.5) * height, shares, height, color=colour(position), label=literal(str(arm)))
+        ax.barh(
+            np.arange(len(table)) - 0.4 + (position + 0.5) * height,
+            shares,
+            height,
+            color=colour(position),
+            label=literal(str(arm)),
+        )
     ax.set_yticks(range(len(table)), [literal(text) for text in table.index])
     ax.set(xlabel="patients, % of arm", ylabel="missing", ylim=(len(table) - 0.5, -0.5))
     ax.legend(title="arm", frameon=False)
@@ -50,9 +68,11 @@ def missingness(patients: Patients, ax: Axes | None) -> Axes:
 def tipping_point(found: TippingPoint, ax: Axes | None) -> Axes:
     ax, table = axes(ax), found.probability
     shaded = ax.contourf(table.index, table.columns, table.T, np.linspace(0, 1, 11), cmap="RdBu")
-    if found.benefit.min(axis=None) < 0 < found.benefit.max(axis=None):
+    if found.benefit.to_numpy().min() < 0 < found.benefit.to_numpy().max():
         ax.contour(table.index, table.columns, found.benefit.T, [0], colors="black", linewidths=1.5)
-    ax.figure.colorbar(shaded, ax=ax, label=literal(f"P({table.index.name} is cost-effective at {found.wtp:,.0f})"))
+    ax.figure.colorbar(
+        shaded, ax=ax, label=literal(f"P({table.index.name} is cost-effective at {found.wtp:,.0f})")
+    )
     ax.set_xlabel(literal(f"{found.description} of {table.index.name}"))
     ax.set_ylabel(literal(f"{found.description} of {table.columns.name}"))
     return ax

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bridge.arrays import Floats
+from bridge.arrays import Array, Floats
 from bridge.errors import InputError
 from bridge.trials import checks
 from bridge.trials.numerics import Landmark, LogDensity, beside_peak
@@ -142,7 +142,7 @@ def _rough_steps(x: Floats, y: Floats) -> Floats:
     change = np.minimum(np.abs(np.diff(np.maximum(y, -1e300))), 10)
     inexact = (share * change**2 / 12 > _STEP_ERROR) | (share > _STEP_MASS)
     # A peak that looks low may only have been stepped over, so each is climbed whatever its mass.
-    steep = (change > 0.25) & ((share > _NEGLIGIBLE) | beside_peak(y))
+    steep = (change > 0.25) & ((share > _NEGLIGIBLE) | beside_peak(y).astype(bool))
     divisible = np.diff(x) > 1e-13 * np.abs(x[1:])
     return np.asarray((inexact | steep) & divisible)
 
@@ -162,7 +162,7 @@ def conditional_draws(given: Floats, quantiles: Floats, at: Floats, scores: Floa
     `at` holds the draws of the other quantity, and `scores` a standard normal draw for each.
     """
 
-    def cell(nodes: Floats, values: Floats) -> tuple[Floats, Floats]:
+    def cell(nodes: Floats, values: Floats) -> tuple[Array, Floats]:
         position = np.interp(values, nodes, np.arange(len(nodes)))
         index = np.minimum(position.astype(int), len(nodes) - 2)
         return index, position - index

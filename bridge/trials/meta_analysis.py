@@ -100,7 +100,7 @@ class MetaAnalysis(IntegratedResult):
 
     def _shrunken(self, label: str) -> Distribution:
         grid = self.grids.get(f"theta[{label}]")
-        return grid or Sample(self["theta"][:, self.settings["studies"].index(label)])
+        return grid or Sample(self["theta"][:, self.settings["studies"].index(label)], self.n_chains)
 
     def rows(self) -> list[tuple[str, Distribution]]:
         """What a forest plot shows: the studies, then the pooled and predictive effects.

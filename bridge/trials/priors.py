@@ -250,7 +250,8 @@ class Prior:
 
 
 def _question(mcid: float | None, given: dict[str, Any]) -> Question:
-    return Question.checked(**{"measure": "OR", "mcid": mcid} | given)
+    defaults: dict[str, Any] = {"measure": "OR", "mcid": mcid}
+    return Question.checked(**defaults | given)
 
 
 def _stance(name: str, question: Question, probability: float | None = None) -> Prior:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from bridge.arrays import Floats
 from bridge.display import Display
 from bridge.errors import InputError, UnknownNameError, listing, suggestion, whole_number
 from bridge.files import PathLike
-from bridge.result.density import Evaluation, Point
+from bridge.result.density import Density, Evaluation, Point, chosen_draws
 from bridge.trials.effect import Effect
 from bridge.trials.integrated import CHAINS, DRAWS, ENGINE, IntegratedResult, grid_extras, versions
 from bridge.trials.likelihood import Likelihood, TwoArmModel
@@ -189,11 +189,13 @@ class Reanalysis(IntegratedResult):
 class _Density:
     def __init__(self, fit: Reanalysis) -> None:
         self._fit = fit
+        self.free = {node: np.ones((), bool) for node in fit if node != "b_Intercept"}
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
-        chosen = np.random.default_rng(seed).permutation(CHAINS * DRAWS)[:count]
-        free = [node for node in self._fit if node != "b_Intercept"]
-        return [{node: np.array(self._fit[node][i]) for node in free} for i in chosen]
+        return chosen_draws(self._fit.posterior, count, seed)
+
+    def other_forms(self) -> Iterator[Density]:
+        return iter(())
 
     def evaluate(self, point: Point) -> Evaluation:
         fit, node = self._fit, self._fit._effect_node

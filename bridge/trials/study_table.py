@@ -23,7 +23,7 @@ class StudyTable:
         self._frame = read_table(data)
         if self._frame.empty:
             raise InputError("The table holds no studies.")
-        if study is None and any(name.strip().casefold() == "study" for name in self._frame):
+        if study is None and any(str(name).strip().casefold() == "study" for name in self._frame):
             study = "study"
         self._is_named = study is not None
         self._studies = self._labels(study) if study else [str(i + 1) for i in range(len(self._frame))]

@@ -91,7 +91,7 @@ class Worker:
                 started: Future[T] = self._executor.submit(function, *args, **kwargs)
                 return started
 
-    def result[T](self, future: Future[T], while_waiting: Callable[[], None] | None = None) -> T:
+    def result[T](self, future: Future[T], while_waiting: Callable[[], object] | None = None) -> T:
         with stopping_on_interrupt([self]):
             while while_waiting is not None and not wait([future], timeout=0.25).done:
                 while_waiting()

@@ -34,7 +34,8 @@ MODELS = {
         ["rate", "q", "z"],
     ),
     "cases beside shared cells": (
-        """for (i in 1:3) { z[i] ~ dbern(0.4); w[i, 1] <- exp(mu); w[i, 2] <- 1 + z[i] * s; w[i, 3] <- 2; y[i] ~ dcat(w[i, ]) }"""
+        """for (i in 1:3) { z[i] ~ dbern(0.4); w[i, 1] <- exp(mu); w[i, 2] <- 1 + z[i] * s; w[i, 3] <- 2
+        y[i] ~ dcat(w[i, ]) }"""
         + PRIOR,
         {"y": [1, 2, 3]},
         ["mu", "s", "z"],
@@ -56,7 +57,11 @@ MODELS = {
         {"y": [0, 1, 1, 2, 1]},
         ["cut"],
     ),
-    "rounding": (f"{PRIOR} for (i in 1:3) {{ y[i] ~ dround(t[i], 0); t[i] ~ dnorm(mu, s) }}", {"y": [1, 2, 2]}, ["mu", "t"]),
+    "rounding": (
+        f"{PRIOR} for (i in 1:3) {{ y[i] ~ dround(t[i], 0); t[i] ~ dnorm(mu, s) }}",
+        {"y": [1, 2, 2]},
+        ["mu", "t"],
+    ),
     "zeros and ones tricks": (
         PRIOR
         + """for (i in 1:3) { zeros[i] ~ dpois(20 + log(s) + (y[i] - mu)^2 / (2 * s^2))
@@ -77,22 +82,30 @@ MODELS = {
           for (k in 2:na[i]) { y[i, k] ~ dnorm(delta[i, k], 4); delta[i, k] ~ dnorm(md[i, k], tau * 2 * (k - 1) / k)
             md[i, k] <- d[t[i, k]] - d[t[i, 1]] + sw[i, k]; w[i, k] <- delta[i, k] - d[t[i, k]] + d[t[i, 1]]
             sw[i, k] <- sum(w[i, 1:(k - 1)]) / (k - 1) } }
-        d[1] <- 0; for (k in 2:4) { d[k] ~ dnorm(0, 0.25) }; sd ~ dunif(0, 1); tau <- pow(sd, -2); rk <- rank(d)""".replace("};", "}"),
-        {"na": [2, 4, 3], "t": [[1, 2, NA, NA], [1, 2, 3, 4], [2, 3, 4, NA]], "y": [[NA, 1, NA, NA], [NA, 0.5, 1, 2], [NA, 0, 1, NA]]},
+        d[1] <- 0; for (k in 2:4) { d[k] ~ dnorm(0, 0.25) }; sd ~ dunif(0, 1); tau <- pow(sd, -2)
+        rk <- rank(d)""",
+        {
+            "na": [2, 4, 3],
+            "t": [[1, 2, NA, NA], [1, 2, 3, 4], [2, 3, 4, NA]],
+            "y": [[NA, 1, NA, NA], [NA, 0.5, 1, 2], [NA, 0, 1, NA]],
+        },
         ["d", "sd", "delta", "rk"],
     ),
     "autoregression": (
-        f"{PRIOR} x[1] ~ dnorm(mu, 1); for (t in 2:8) {{ x[t] ~ dnorm(0.5 * x[t - 1], s^-2) }} for (t in 1:8) {{ y[t] ~ dnorm(x[t], 1) }}",
+        f"{PRIOR} x[1] ~ dnorm(mu, 1); for (t in 2:8) {{ x[t] ~ dnorm(0.5 * x[t - 1], s^-2) }}"
+        " for (t in 1:8) { y[t] ~ dnorm(x[t], 1) }",
         {"y": Y},
         ["x", "s"],
     ),
     "names that Stan reserves": (
-        "lower ~ dnorm(0, 1); real.x ~ dunif(lower, lower + 1); real_x <- 2 * real.x; target ~ dnorm(real_x + row, 1); row ~ dexp(1)",
+        "lower ~ dnorm(0, 1); real.x ~ dunif(lower, lower + 1); real_x <- 2 * real.x;"
+        " target ~ dnorm(real_x + row, 1); row ~ dexp(1)",
         {"target": 1},
         ["lower", "real.x", "real_x", "row"],
     ),
     "discrete predictions": (
-        "rate ~ dgamma(2, 1); y ~ dpois(rate); n ~ dpois(rate); k ~ dbin(0.5, n); g ~ dcat(c(1, 2)); cost <- price[g] * k",
+        "rate ~ dgamma(2, 1); y ~ dpois(rate); n ~ dpois(rate); k ~ dbin(0.5, n); g ~ dcat(c(1, 2));"
+        " cost <- price[g] * k",
         {"y": 4, "price": [10, 30]},
         ["n", "k", "cost"],
     ),
@@ -110,16 +123,31 @@ STARTS = {
 def test_same_model_and_same_posterior_as_jags(name):
     body, data, nodes = MODELS[name]
     call = (data, STARTS.get(name), nodes, f"model {{\n{body}\n}}")
-    ours, theirs = br.jags(*call, engine="stan", seed=1, n_iter=8000), br.jags(*call, seed=1, n_iter=60_000, n_thin=2)
+    ours, theirs = (
+        br.jags(*call, engine="stan", seed=1, n_iter=8000),
+        br.jags(*call, seed=1, n_iter=60_000, n_thin=2),
+    )
     assert br.same_model(theirs, ours).verdict == "agree"
     assert ours.columns().names == theirs.columns().names
     assert br.compare(theirs, ours, margin=0.3).verdict == "agree"
 
 
+OF_GROUPS = ["dnorm(0, t)", "dt(b[1], t, 5)", "dunif(-t, t)", "dnorm(u[j - 1], t)"]
+
+
 def random_model(seed):
     rng, values = random.Random(seed), np.random.default_rng(seed)
     n, groups = rng.randint(4, 12), rng.randint(2, 4)
-    terms = ["b[1] * x[i]", "u[g[i]]", "b[2] * step(x[i])", "inprod(X[i, ], b)", "mean(u[1:g[i]])", "k[i] * b[1]", "b[2] / (1 + s)", "sin(b[1] * x[i])"]
+    terms = [
+        "b[1] * x[i]",
+        "u[g[i]]",
+        "b[2] * step(x[i])",
+        "inprod(X[i, ], b)",
+        "mean(u[1:g[i]])",
+        "k[i] * b[1]",
+        "b[2] / (1 + s)",
+        "sin(b[1] * x[i])",
+    ]
     predictor = " + ".join(rng.sample(terms, rng.randint(1, 4)))
     link, likelihood, y = rng.choice(
         [
@@ -136,22 +164,38 @@ def random_model(seed):
         f"for (i in 1:n) {{ y[i] ~ {likelihood} }}",
         f"for (i in 1:n) {{ {link} <- ({predictor}) / 4 }}",
         "for (i in 1:n) { k[i] ~ dbern(0.3) }",
-        f"for (j in 2:{groups}) {{ u[j] ~ {rng.choice(['dnorm(0, t)', 'dt(b[1], t, 5)', 'dunif(-t, t)', 'dnorm(u[j - 1], t)'])} }}",
+        f"for (j in 2:{groups}) {{ u[j] ~ {rng.choice(OF_GROUPS)} }}",
         "u[1] <- 0",
-        rng.choice(["for (j in 1:2) { b[j] ~ dnorm(0, 1) }", "b[1] ~ dnorm(0, 1); b[2] ~ dnorm(0, 1) T(b[1], )"]),
-        *(f"{name} ~ {rng.choice(['dgamma(6, 3)', 'dunif(1, 3)', 'dlnorm(1, 9)', 'dnorm(2, 4) T(1, )'])}" for name in "st"),
+        rng.choice(
+            ["for (j in 1:2) { b[j] ~ dnorm(0, 1) }", "b[1] ~ dnorm(0, 1); b[2] ~ dnorm(0, 1) T(b[1], )"]
+        ),
+        *(
+            f"{name} ~ {rng.choice(['dgamma(6, 3)', 'dunif(1, 3)', 'dlnorm(1, 9)', 'dnorm(2, 4) T(1, )'])}"
+            for name in "st"
+        ),
         "total <- sum(m) + sum(y)",
     ]
     rng.shuffle(statements)
-    data = {"n": n, "x": values.normal(size=n), "X": values.normal(size=(n, 2)), "g": values.integers(1, groups + 1, n)}
-    data |= {"y": np.where(values.random(n) < 0.2, NA, y), "k": np.where(values.random(n) < 0.4, NA, values.integers(0, 2, n))}
+    data = {
+        "n": n,
+        "x": values.normal(size=n),
+        "X": values.normal(size=(n, 2)),
+        "g": values.integers(1, groups + 1, n),
+    }
+    data |= {
+        "y": np.where(values.random(n) < 0.2, NA, y),
+        "k": np.where(values.random(n) < 0.4, NA, values.integers(0, 2, n)),
+    }
     return "model {\n" + "\n".join(statements) + "\n}", data
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_models(seed):
     text, data = random_model(seed)
-    ours, theirs = (br.jags(data, None, ["b", "total"], text, engine=e, seed=seed, n_iter=60, n_chains=1) for e in ("stan", "jags"))
+    ours, theirs = (
+        br.jags(data, None, ["b", "total"], text, engine=e, seed=seed, n_iter=60, n_chains=1)
+        for e in ("stan", "jags")
+    )
     comparison = br.same_model(theirs, ours, points=6)
     assert comparison.verdict == "agree", comparison
     assert "total" in comparison.compared_nodes
@@ -160,7 +204,9 @@ def test_random_models(seed):
 def test_var_and_data_blocks_and_a_closed_form():
     text = """var y[n], p[2]; data { for (i in 1:n) { y[i] <- step(x[i]) } }
     model { p[] ~ ddirch(c(2, 3)); for (i in 1:n) { y[i] ~ dbern(p[1]) } }"""
-    fit = br.jags({"n": 5, "x": [1, -1, 2, 3, -2]}, None, "p[1]", text, engine="stan", seed=1, n_iter=6000, n_thin=3)
+    fit = br.jags(
+        {"n": 5, "x": [1, -1, 2, 3, -2]}, None, "p[1]", text, engine="stan", seed=1, n_iter=6000, n_thin=3
+    )
     assert fit.posterior["p"].shape == (4, 1000, 2)
     assert stats.kstest(fit["p[1]"], stats.beta(5, 5).cdf).pvalue > 1e-3
 
@@ -170,7 +216,10 @@ def test_the_program_does_not_grow_with_the_data():
       for (i in 2:n) { level[i] <- 0.5 * level[i - 1] + mean(e[1:i]) } level[1] <- e[1]
       t ~ dgamma(1, 1); m[1] <- 0; m[2] ~ dnorm(0, 1) }"""
     rng = np.random.default_rng(1)
-    small, large = (br.translate(text, {"n": n, "y": np.where(np.arange(n) % 4, rng.normal(size=n), NA)}).code for n in (20, 200))
+    small, large = (
+        br.translate(text, {"n": n, "y": np.where(np.arange(n) % 4, rng.normal(size=n), NA)}).code
+        for n in (20, 200)
+    )
     assert small.partition("parameters {")[2].count("\n") == large.partition("parameters {")[2].count("\n")
     assert len(large) < 1.05 * len(small)
     assert "// line 2: level[i] <- 0.5 * level[i - 1] + mean(e[1:i])" in small
@@ -187,16 +236,25 @@ def test_a_saved_fit_keeps_its_program(tmp_path):
 
 def test_cmdstan_runs_the_same_program():
     body, data, nodes = MODELS["mixture"]
-    text = f"model {{ {body} \n c ~ dinterval(t, 1); t ~ dgamma(2, exp(m[1])); n ~ dpois(2); k ~ dbin(0.5, n) }}"
-    first, second = (br.jags(data | {"c": 1}, None, [*nodes, "t", "k"], text, engine=e, seed=1, n_iter=8000) for e in ("stan", "cmdstan"))
+    text = (
+        f"model {{ {body} \n c ~ dinterval(t, 1); t ~ dgamma(2, exp(m[1])); n ~ dpois(2); k ~ dbin(0.5, n) }}"
+    )
+    first, second = (
+        br.jags(data | {"c": 1}, None, [*nodes, "t", "k"], text, engine=e, seed=1, n_iter=8000)
+        for e in ("stan", "cmdstan")
+    )
     assert second.engine == "cmdstan"
     assert br.compare(first, second, margin=0.25).verdict == "agree"
 
 
 def test_strong_data_are_centred_and_weak_data_are_not():
-    text = "model { for (j in 1:12) { y[j] ~ dnorm(u[j], precision); u[j] ~ dnorm(mu, s^-2) } mu ~ dnorm(0, 0.01); s ~ dunif(0, 5) }"
+    text = """model { for (j in 1:12) { y[j] ~ dnorm(u[j], precision); u[j] ~ dnorm(mu, s^-2) }
+      mu ~ dnorm(0, 0.01); s ~ dunif(0, 5) }"""
     y = np.random.default_rng(2).normal(size=12)
-    fits = [br.jags({"y": y, "precision": precision}, None, "s", text, engine="stan", seed=1) for precision in (400, 1)]
+    fits = [
+        br.jags({"y": y, "precision": precision}, None, "s", text, engine="stan", seed=1)
+        for precision in (400, 1)
+    ]
     assert [fit.settings["centred"] for fit in fits] == [["u"], []]
     assert not fits[0].problems()
 

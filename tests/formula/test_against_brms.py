@@ -16,7 +16,6 @@ from bridge.fitting.brm_request import new_request
 from bridge.formula.draws import named_draws, node_labels
 
 
-
 def patients(seed, n=48):
     rng = np.random.default_rng(seed)
     total = rng.integers(5, 30, n)
@@ -28,7 +27,9 @@ def patients(seed, n=48):
             "a": rng.permutation(np.resize(["placebo", "Treatment", "active"], n)),
             "b": rng.permutation(np.resize(["no", "Yes"], n)),
             "k": np.resize([2, 10, 1], n),
-            "o": pd.Categorical(rng.permutation(np.resize(["low", "mid", "high"], n)), ["low", "mid", "high"], True),
+            "o": pd.Categorical(
+                rng.permutation(np.resize(["low", "mid", "high"], n)), ["low", "mid", "high"], True
+            ),
             "flag": rng.random(n) < 0.5,
             "g": np.resize(["site A", "site B", "c", "D"], n),
             "h": np.repeat([1, 2, 11], n // 3),
@@ -48,9 +49,37 @@ def patients(seed, n=48):
 
 
 RIGHT_SIDES = [
-    *("1", "x", "x + z", "x * a", "a * b", "a:b", "a / x", "a / b", "(x + z + b)^2", "0 + a", "0 + a:b", "a * x - 1"),
-    *("0 + Intercept + x + a", "factor(k)", "I(x^2) + log(z)", "scale(z)", "poly(x, 3)", "x + offset(log(z))"),
-    *("o", "o * x", "flag", "b:a + a", "x %in% a", "I(z > 2) + I(x - mean(x))", "relevel(factor(a), 'placebo')"),
+    *(
+        "1",
+        "x",
+        "x + z",
+        "x * a",
+        "a * b",
+        "a:b",
+        "a / x",
+        "a / b",
+        "(x + z + b)^2",
+        "0 + a",
+        "0 + a:b",
+        "a * x - 1",
+    ),
+    *(
+        "0 + Intercept + x + a",
+        "factor(k)",
+        "I(x^2) + log(z)",
+        "scale(z)",
+        "poly(x, 3)",
+        "x + offset(log(z))",
+    ),
+    *(
+        "o",
+        "o * x",
+        "flag",
+        "b:a + a",
+        "x %in% a",
+        "I(z > 2) + I(x - mean(x))",
+        "relevel(factor(a), 'placebo')",
+    ),
     *("x + (1 | g)", "x + (x | g)", "(x - 1 | g)", "(1 + x + z | g)", "(x || g)", "(a || g)", "(1 | g / h)"),
     *("(1 | h) + (1 | g)", "(0 + b | g) + (x | h)", "(1 | g:h)", "(1 | g) + (0 + x | g)"),
 ]
@@ -109,7 +138,11 @@ WITH_OPTIONS = [
     ("y ~ x + z", "gaussian", "prior(student_t(4, 0, 1), lb = -1, ub = 2)"),
     ("y ~ x + z", "gaussian", "prior(constant(1.5), coef = x) + prior(constant(2), class = sigma)"),
     ("y ~ x", "gaussian", "prior(normal(centre, spread), class = Intercept)"),
-    ("y ~ (x | g)", "gaussian", "prior(lkj(3), class = cor) + prior(gamma(2, 1), class = sd, group = g, coef = x)"),
+    (
+        "y ~ (x | g)",
+        "gaussian",
+        "prior(lkj(3), class = cor) + prior(gamma(2, 1), class = sd, group = g, coef = x)",
+    ),
     ("y ~ (x | g)", "gaussian", "prior(constant(1), class = sd, group = g, coef = Intercept)"),
     ("bf(y ~ x, sigma ~ z)", "gaussian", "prior(logistic(0, 1), dpar = sigma)"),
     ("grade ~ x", "cumulative", "prior(normal(-1, 1), class = Intercept, coef = 2)"),
@@ -122,7 +155,9 @@ def combinations(count):
     with_intercept = [side for side in RIGHT_SIDES if "0 + " not in side[:4] and "- 1" not in side[-3:]]
     for _ in range(count):
         left, family = rng.choice(RESPONSES)
-        fixed = [side for side in (with_intercept if "cumulative" in family else RIGHT_SIDES) if "|" not in side]
+        fixed = [
+            side for side in (with_intercept if "cumulative" in family else RIGHT_SIDES) if "|" not in side
+        ]
         right = f"{rng.choice(fixed)} + {rng.choice([side for side in RIGHT_SIDES if '|' in side])}"
         if not (left in ("b", "o") and left in right):
             yield f"{left} ~ {right}", family, None
@@ -167,7 +202,12 @@ def test_model_is_that_of_brms(formula, family, prior):
     def rows(table):
         stated = table["source"] == "default"
         return sorted(zip(table["class"], table["coef"], table["group"], table["dpar"], strict=True)), sorted(
-            zip(table["class"][stated], table["dpar"][stated], table["prior"][stated].str.replace("(flat)", ""), strict=True)
+            zip(
+                table["class"][stated],
+                table["dpar"][stated],
+                table["prior"][stated].str.replace("(flat)", ""),
+                strict=True,
+            )
         )
 
     our_rows, our_defaults = rows(br.default_prior(formula, data, family))
@@ -212,7 +252,9 @@ def test_there_are_at_least_80_models():
     assert len(set(MODELS)) >= 80
 
 
-@pytest.mark.parametrize("formula", ["y ~ poly(x, 2) + scale(z) + o + a + (x | g)", "y ~ factor(k) * flag + (1 | g:h)"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ poly(x, 2) + scale(z) + o + a + (x | g)", "y ~ factor(k) * flag + (1 | g:h)"]
+)
 def test_predictions_for_new_data_are_those_of_brms(formula):
     fit = fit_at_random_points(formula, "gaussian", None, patients(1))
     new = patients(2).iloc[[7, 3, 20]]
@@ -227,6 +269,10 @@ def test_pooled_rows_keep_the_density(left, family):
     data = patients(3, n=600)
     fit = fit_at_random_points(f"{left} ~ b + (1 | g)", family, None, data)
     assert fit.request.program.data["N"] == 8
-    reference = BrmDensity(fit.request, StanDensity(*fit.request.program_on("r")), fit.posterior, is_brms=True)
+    reference = BrmDensity(
+        fit.request, StanDensity(*fit.request.program_on("r")), fit.posterior, is_brms=True
+    )
     for point in fit.density().points(3, 0):
-        assert fit.density().evaluate(point).log_density == pytest.approx(reference.evaluate(point).log_density, abs=1e-8)
+        assert fit.density().evaluate(point).log_density == pytest.approx(
+            reference.evaluate(point).log_density, abs=1e-8
+        )

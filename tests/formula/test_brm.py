@@ -14,7 +14,11 @@ from bridge.fitting import brm as brm_module
 def data():
     rng = np.random.default_rng(4)
     frame = pd.DataFrame(
-        {"x": rng.normal(size=120), "arm": np.resize(["placebo", "Treatment"], 120), "site": np.repeat(range(1, 9), 15)}
+        {
+            "x": rng.normal(size=120),
+            "arm": np.resize(["placebo", "Treatment"], 120),
+            "site": np.repeat(range(1, 9), 15),
+        }
     )
     frame["y"] = 1 + 0.8 * frame["x"] + rng.normal(0, 0.7, 8)[frame["site"] - 1] + rng.normal(size=120)
     return frame
@@ -23,7 +27,14 @@ def data():
 @pytest.fixture(scope="module")
 def fit(data):
     control = {"adapt_delta": 0.95}
-    return br.brm("y ~ x + arm + (1 | site)", data, prior="prior(normal(0, 2))", sample_prior="yes", seed=1, control=control)
+    return br.brm(
+        "y ~ x + arm + (1 | site)",
+        data,
+        prior="prior(normal(0, 2))",
+        sample_prior="yes",
+        seed=1,
+        control=control,
+    )
 
 
 def test_known_error_and_a_normal_prior_give_the_conjugate_posterior():
@@ -38,11 +49,22 @@ def test_known_error_and_a_normal_prior_give_the_conjugate_posterior():
 
 def test_prints_as_brms_does_with_reference_levels(fit):
     text = repr(fit)
-    for part in ("Family: gaussian", "~site (Number of levels: 8)", "sd(Intercept)", "armTreatment", "arm = placebo", "Bulk_ESS"):
+    for part in (
+        "Family: gaussian",
+        "~site (Number of levels: 8)",
+        "sd(Intercept)",
+        "armTreatment",
+        "arm = placebo",
+        "Bulk_ESS",
+    ):
         assert part in text
     assert list(fit.fixef().index) == ["Intercept", "x", "armTreatment"]
-    assert fit.ranef()["site"].loc[("Intercept", "3"), "Estimate"] == pytest.approx(fit["r_site[3,Intercept]"].mean())
-    assert fit.VarCorr()["site"].loc["sd(Intercept)", "Estimate"] == pytest.approx(fit["sd_site__Intercept"].mean())
+    assert fit.ranef()["site"].loc[("Intercept", "3"), "Estimate"] == pytest.approx(
+        fit["r_site[3,Intercept]"].mean()
+    )
+    assert fit.VarCorr()["site"].loc["sd(Intercept)", "Estimate"] == pytest.approx(
+        fit["sd_site__Intercept"].mean()
+    )
 
 
 def test_savage_dickey_ratio_is_posterior_over_prior_density(fit):
@@ -55,7 +77,8 @@ def test_savage_dickey_ratio_is_posterior_over_prior_density(fit):
 
 def test_loo_is_that_of_r(fit, data):
     expected = r.call(
-        "function(ll) { x <- loo::loo(ll, r_eff = loo::relative_eff(exp(ll))); list(e = x$estimates, k = x$diagnostics$pareto_k) }",
+        "function(ll) { x <- loo::loo(ll, r_eff = loo::relative_eff(exp(ll)));"
+        "list(e = x$estimates, k = x$diagnostics$pareto_k) }",
         ll=fit.log_lik().reshape(4, 1000, -1).swapaxes(0, 1),
     )
     np.testing.assert_allclose(fit.loo().estimates, expected["e"], rtol=1e-4)
@@ -71,7 +94,10 @@ def test_new_levels_need_leave_and_then_add_their_spread(fit):
     with pytest.raises(br.InputError, match="allow_new_levels"):
         fit.posterior_epred(new)
     np.testing.assert_allclose(fit.posterior_epred(new, re_formula="NA")[:, 0], fit["b_Intercept"])
-    effects = fit.posterior_epred(new, allow_new_levels=True, sample_new_levels="gaussian")[:, 0] - fit["b_Intercept"]
+    effects = (
+        fit.posterior_epred(new, allow_new_levels=True, sample_new_levels="gaussian")[:, 0]
+        - fit["b_Intercept"]
+    )
     assert np.std(effects / fit["sd_site__Intercept"]) == pytest.approx(1, abs=0.05)
     residuals = (fit.posterior_predict() - fit.posterior_epred()) / fit["sigma"][:, None]
     assert residuals.std() == pytest.approx(1, abs=0.01)
@@ -134,10 +160,18 @@ def test_same_model_as_a_centred_jags_file(fit, data):
       for (k in 1:2) { b[k] ~ dnorm(0, PRECISION) }
       a ~ dt(centre, 1 / 2.5^2, 3); sigma ~ dt(0, 1 / 2.5^2, 3) T(0,); tau ~ dt(0, 1 / 2.5^2, 3) T(0,)
     }"""
-    values = {"y": data["y"], "x": data["x"], "t": data["arm"] == "Treatment", "site": data["site"], "centre": round(data["y"].median(), 1)}
+    values = {
+        "y": data["y"],
+        "x": data["x"],
+        "t": data["arm"] == "Treatment",
+        "site": data["site"],
+        "centre": round(data["y"].median(), 1),
+    }
     mapping = {"a": "Intercept", "b": ["b_x", "b_armTreatment"], "u": "r_site", "tau": "sd_site__Intercept"}
     verdicts = [
-        br.same_model(br.jags(values, None, "b", model.replace("PRECISION", precision), seed=1), fit, mapping=mapping)
+        br.same_model(
+            br.jags(values, None, "b", model.replace("PRECISION", precision), seed=1), fit, mapping=mapping
+        )
         for precision in ("0.25", "2")
     ]
     assert [verdict.verdict for verdict in verdicts] == ["agree", "differ"]

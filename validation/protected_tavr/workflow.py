@@ -55,11 +55,26 @@ def prepare(name: str, data: dict[str, Any]) -> dict[str, Any]:
     is_treated = (rows["arm"] == "device").to_numpy(float)
     counts = {"events_n": rows["events"].to_numpy(), "total_n": rows["patients"].to_numpy()}
     if name == "meta_analysis":
-        studies = {"study": rows["study"].factorize()[0] + 1, "cepd": is_treated - 0.5, "n": 12, "n_studies": 6}
+        studies = {
+            "study": rows["study"].factorize()[0] + 1,
+            "cepd": is_treated - 0.5,
+            "n": 12,
+            "n_studies": 6,
+        }
         spreads = {"baseline_sd": 0.5, "effect_sd": 10, "heterogeneity_scale": 0.5}
         return counts | studies | spreads | {"baseline_mean": -3.2, "effect_mean": 0}
-    intercept = dict(zip(("intercept_mean", "intercept_scale", "intercept_df"), (-3.2, 0.5, 0) if name == "main" else (0, 2.5, 3), strict=True))
-    return counts | intercept | {"cepd": is_treated, "effect_mean": priors()[name].mean, "effect_sd": priors()[name].sd}
+    intercept = dict(
+        zip(
+            ("intercept_mean", "intercept_scale", "intercept_df"),
+            (-3.2, 0.5, 0) if name == "main" else (0, 2.5, 3),
+            strict=True,
+        )
+    )
+    return (
+        counts
+        | intercept
+        | {"cepd": is_treated, "effect_mean": priors()[name].mean, "effect_sd": priors()[name].sd}
+    )
 
 
 def exact(name: str) -> dict[str, float]:

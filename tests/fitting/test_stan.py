@@ -1,0 +1,56 @@
+"""`stan()` on stanli, against closed forms."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bridge as br
+from bridge.engines import cmdstan
+
+CORRELATED = """data { int K; matrix[K, K] S; matrix[2, K] A; } parameters { vector[K] x; }
+model { x ~ multi_normal(rep_vector(5, K), S); } generated quantities { matrix[2, K] B = A; }"""
+DATA = {"K": 3, "S": [[1, 0.99, 0], [0.99, 1, 0], [0, 0, 1e6]], "A": [[1, 2, 3], [4, 5, 6]]}
+
+
+def test_a_badly_scaled_posterior_is_sampled_well_and_repeatably():
+    fit = br.stan(CORRELATED, DATA, seed=1)
+    np.testing.assert_allclose(fit["x"].std(axis=0), [1, 1, 1000], rtol=0.06)
+    assert fit.summary("x")["ess_bulk"].min() > 2000
+    np.testing.assert_array_equal(fit["B"][0], DATA["A"])
+    np.testing.assert_array_equal(fit["x"], br.stan(CORRELATED, DATA, seed=1, cores=1)["x"])
+
+
+def test_a_bounded_parameter_has_its_exact_posterior():
+    fit = br.stan(
+        "parameters { real<lower=0, upper=1> p; } model { 3 ~ binomial(10, p); }", seed=2, iter=10_000, thin=5
+    )
+    assert stats.kstest(fit["p"], stats.beta(4, 8).cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (DATA | {"A": np.transpose(DATA["A"])}, r"'A' has shape \(3, 2\)"),
+        ({"K": 3, "S": DATA["S"]}, "needs 'A'"),
+        (DATA | {"A": [[1, 2, None], [4, 5, 6]]}, "gaps in A"),
+    ],
+)
+def test_bad_data_are_named(data, message):
+    with pytest.raises(br.InputError, match=message):
+        br.stan(CORRELATED, data)
+
+
+@pytest.mark.parametrize(
+    "quantities",
+    [
+        "real z = neg_binomial_rng(2, exp(a[1]));",
+        "real z = bernoulli_lpmf(sign(a[1]) | 0.3); real tail = student_t_lccdf(-4 | 4, a, 1);",
+    ],
+    ids=["would be left out", "would be wrong"],
+)
+def test_what_stanli_cannot_do_is_never_returned(quantities, monkeypatch):
+    monkeypatch.setattr(cmdstan, "version", lambda: None)
+    code = f"""functions {{ int sign(real x) {{ int n = 0; while (n < fmin(x, 1)) n += 1; return n; }} }}
+    parameters {{ vector[3] a; }} model {{ a ~ std_normal(); }} generated quantities {{ {quantities} }}"""
+    with pytest.raises(br.UnsupportedError, match="CmdStan may run it"):
+        br.stan(code)
