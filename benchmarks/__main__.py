@@ -1,4 +1,7 @@
-"""Run the benchmarks: python -m benchmarks [SUITE...] [--full]"""
+"""Run the benchmarks: python -m benchmarks [SUITE...] [--full]
+
+Prints the tables of docs/benchmarks.md, from the latest run of each suite.
+"""
 
 import argparse
 import dataclasses
@@ -8,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import Bench
+from benchmarks.tables import tables
 
 HERE = Path(__file__).parent
 
@@ -25,6 +29,7 @@ def main() -> None:
             importlib.import_module(f"benchmarks.suites.{suite}").run(bench)
         figures = {key: dataclasses.asdict(bench)[key] for key in ("measurements", "targets")}
         (HERE / "results" / f"{suite}.json").write_text(json.dumps(figures, indent=1))
+    print(tables([json.loads(file.read_text()) for file in sorted((HERE / "results").glob("*.json"))]))
 
 
 main()

@@ -103,7 +103,11 @@ def _density(relation: Relation, within: Bounds | None = None) -> list[Relation]
     """The node's log density, scaled to its truncation or to `within`."""
     distribution, node = _distribution(relation), relation.node
     density = log_density(distribution, refer(node.variable, node.cells, node.label), relation.terms)
-    mass = log_probability(distribution, relation.terms, within or _truncation(relation))
+    bounds = within or _truncation(relation)
+    is_fixed = all(isinstance(term, Constant | None) for term in (*relation.terms, *bounds))
+    if is_fixed and not node.variable.known[node.cells].all():
+        return [relation.defining(None, density)]  # only the deviance needs a constant mass
+    mass = log_probability(distribution, relation.terms, bounds)
     return [relation.defining(None, density), *_divided_by(relation, mass)]
 
 

@@ -1,7 +1,7 @@
 """Write a working study folder, to replace with your own model, data and figures.
 
-example:
-  bridge new my_study && bridge validate my_study
+examples:
+  bridge new my_study    then check it with: bridge validate my_study
 """
 
 import argparse

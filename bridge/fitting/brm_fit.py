@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from bridge.fitting.brm_effects import ConditionalEffects
     from bridge.formula.prediction import Prediction
     from bridge.result.loo import Loo
+    from bridge.trials.effect import Effect
 
 
 class Options(TypedDict, total=False):
@@ -185,6 +186,19 @@ class BrmFit(Result):
         from bridge.fitting.brm_update import updated_call
 
         return brm(**updated_call(self.request, self.settings["call"], formula, newdata, changes))
+
+    def effect(self, name: str | None = None, **options: Any) -> Effect:
+        """A coefficient as a treatment effect. Its measure follows from the family and the link."""
+        if name and self.request.is_ours and "measure" not in options:
+            model = self._model
+            link = "log" if model.family.distribution == "lognormal" else model.links["mu"]
+            measure = {"logit": "OR", "log": "ratio", "identity": "difference"}.get(link)
+            if model.family.distribution in ("binomial", "bernoulli"):
+                measure = {"logit": "OR", "log": "RR", "cloglog": "HR", "identity": "RD"}.get(link)
+            slopes = set(model.predictors["mu"].b_names) - {"b_Intercept"}
+            if measure and {name, f"b_{name}"} & slopes:
+                options = {"measure": measure, "scale": "natural" if link == "identity" else "log"} | options
+        return super().effect(name, **options)
 
     def density(self) -> BrmDensity:
         from bridge.engines.stan_density import StanDensity

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,8 @@ def node_columns(name: str, draws: Array, labels: AxisLabels | None) -> Columns:
     axes = axis_names(draws.shape[2:], labels)
     for backwards in itertools.product(*(range(len(axis)) for axis in reversed(axes))):
         index = backwards[::-1]
-        view = draws[:, :, *index]
+        place: tuple[Any, ...] = (..., *index)
+        view = draws[place]
         if not (starts_missing[index] and np.isnan(view).all()):
             columns.names.append(f"{name}[{','.join(axis[i] for axis, i in zip(axes, index, strict=True))}]")
             columns.views.append(view)
@@ -78,7 +80,8 @@ def gather_nodes(names: Sequence[str], draws: Array) -> tuple[dict[str, Floats],
         values = draws[:, :, [column for column, _ in entries]].astype(float, copy=False)
         if axes:
             nodes[node] = np.full((*draws.shape[:2], *shape), np.nan)
-            nodes[node][:, :, *(positions for positions, _ in axes)] = values
+            places: tuple[Any, ...] = (..., *(positions for positions, _ in axes))
+            nodes[node][places] = values
         else:
             nodes[node] = values[:, :, 0]
         if any(axis_labels for _, axis_labels in axes):

@@ -142,7 +142,7 @@ def _rough_steps(x: Floats, y: Floats) -> Floats:
     change = np.minimum(np.abs(np.diff(np.maximum(y, -1e300))), 10)
     inexact = (share * change**2 / 12 > _STEP_ERROR) | (share > _STEP_MASS)
     # A peak that looks low may only have been stepped over, so each is climbed whatever its mass.
-    steep = (change > 0.25) & ((share > _NEGLIGIBLE) | beside_peak(y).astype(bool))
+    steep = (change > 0.25) & ((share > _NEGLIGIBLE) | beside_peak(y))
     divisible = np.diff(x) > 1e-13 * np.abs(x[1:])
     return np.asarray((inexact | steep) & divisible)
 

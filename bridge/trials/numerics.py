@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Booleans, Floats
 
 type LogDensity = Callable[[Floats], Floats]
 
@@ -88,7 +88,7 @@ def interpolate(log_f: LogDensity, x: Floats, tolerance: float = 1e-5, halvings:
     return Interpolant(x, y)
 
 
-def beside_peak(y: Floats) -> Floats:
+def beside_peak(y: Floats) -> Booleans:
     """For each gap between values, whether either end is a local maximum."""
     rises, edge = y[..., 1:] > y[..., :-1], np.ones_like(y[..., :1], dtype=bool)
     peak = np.concatenate([edge, rises], axis=-1) & np.concatenate([~rises, edge], axis=-1)

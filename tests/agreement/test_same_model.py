@@ -1,5 +1,7 @@
 """`same_model` on the shipped pairs, and on the slips that it must catch."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -53,7 +55,7 @@ def test_slips_are_caught_and_named(on_jags, old, new, parameters, nodes):
 
 
 def test_other_names_need_a_mapping_and_bare_draws_cannot_be_judged(on_jags):
-    renamed = br.stan(STAN.replace("rate", "lambda"), DATA, seed=1, iter=200)
+    renamed = br.stan(re.sub(r"\brate\b", "lambda", STAN), DATA, seed=1, iter=200)
     unmapped = br.same_model(on_jags, renamed)
     assert unmapped.verdict == "inconclusive"
     assert "only a has rate; only b has lambda" in unmapped.reason
@@ -66,7 +68,8 @@ def test_other_names_need_a_mapping_and_bare_draws_cannot_be_judged(on_jags):
 def test_a_mixture_summed_out_by_hand_agrees():
     jags = "model { for (i in 1:5) { y[i] ~ dnorm(z[i] * mu, 1); z[i] ~ dbern(0.3) } mu ~ dnorm(0, 1) }"
     stan = """data { vector[5] y; } parameters { real mu; }
-    model { mu ~ std_normal(); for (i in 1:5) target += log_mix(WEIGHT, normal_lpdf(y[i] | mu, 1), normal_lpdf(y[i] | 0, 1)); }"""
+    model { mu ~ std_normal();
+      for (i in 1:5) target += log_mix(WEIGHT, normal_lpdf(y[i] | mu, 1), normal_lpdf(y[i] | 0, 1)); }"""
     fit = br.jags({"y": DATA["y"]}, None, "mu", jags, seed=1, n_iter=200)
     verdicts = [
         br.same_model(fit, br.stan(stan.replace("WEIGHT", w), {"y": DATA["y"]}, seed=1, iter=200)).verdict

@@ -1,6 +1,7 @@
 """The commands that fit, translate, summarise and compare."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -71,7 +72,8 @@ def test_saved_fits_are_summarised_and_compared_with_exit_codes(command):
 
 def test_trial_cea_compares_models_and_writes_its_files(command, tmp_path):
     Scenario(missing=True).trial(1, 80).to_csv("p.csv", index=False)
-    line = "trial-cea p.csv --effect QALY --cost cost --arm arm --ref new --cost-family gamma,lognormal --seed 1 --iter 400"
+    line = "trial-cea p.csv --effect QALY --cost cost --arm arm --ref new --cost-family gamma,lognormal"
+    line += " --seed 1 --iter 400"
     found = run_json(command, f"{line} --effect-shift new=-0.1 --html r.html --out f.nc --save-model model")
     assert found["models"].keys() == {"normal-gamma", "normal-lognormal"}
     assert br.load("f.nc").settings["mnar"] == {"effect_shift": {"control": 0, "new": -0.1}}
@@ -101,18 +103,14 @@ def test_bad_input_is_one_message_and_code_2(command, line, message, tmp_path):
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)
-def test_the_examples_in_each_help_parse(name):
-    text = (
-        cli._parser(name)
-        ._subparsers._group_actions[0]
-        .choices[name]
-        .epilog.replace("\\\n   ", "")
-        .replace("    --", "--")
-    )
+def test_the_examples_in_each_help_parse(name, capsys):
+    with pytest.raises(SystemExit):
+        cli.main([name, "--help"])
+    text = re.sub(r"\\\n +| (?=your own)", "  ", capsys.readouterr().out).replace("   --", " --")
     examples = [line.strip().partition("  ")[0] for line in text.splitlines() if line.startswith("  bridge ")]
     assert examples
     for example in examples:
-        assert cli._parser(name).parse_args(shlex.split(example.partition(" your own")[0])[1:]).run
+        assert cli._parser(name).parse_args(shlex.split(example)[1:]).run
 
 
 def test_doctor_lists_the_engines(command):

@@ -39,8 +39,8 @@ def assert_clean(table):
     ],
 )
 def test_text_tables_as_people_save_them(text, tmp_path):
-    (tmp_path / "t.csv").write_bytes(text.encode())
-    assert_clean(br.read_table(tmp_path / "t.csv"))
+    (tmp_path / "t.txt").write_bytes(text.encode())
+    assert_clean(br.read_table(tmp_path / "t.txt"))
 
 
 WRITERS = {

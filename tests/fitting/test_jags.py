@@ -104,7 +104,7 @@ def test_model_text_as_people_have_it(text, engine, tmp_path):
     [
         ("absent.txt", {}, "mu", "absent.txt does not exist"),
         ("model {\n mu ~ dnorm(0, 1\n}", {}, "mu", "line 3"),
-        (MEAN, {}, "mu", "Unknown variable y"),
+        (MEAN.replace("length(y)", "n"), {"y": [1]}, "mu", "Unknown variable n.*Add it to the data"),
         (MEAN, {"y": [[1], [2]]}, "mu", r"shape \(2, 1\)"),
         (MEAN, {"Y": [1]}, "mu", "'Y', but the model has 'y'"),
         (MEAN, {"y": ["a"]}, "mu", "'y'"),

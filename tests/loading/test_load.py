@@ -19,10 +19,12 @@ BRMS = """function(folder, backend) {
   library(brms); set.seed(1); options(cmdstanr_write_stan_file_dir = folder)
   d <- data.frame(x = rnorm(40), a = c("placebo", "Treatment"), g = rep(c("site 1", "b", "c", "d"), each = 10))
   d$y <- rgamma(40, 3, 3 / exp(d$x)); s <- 2
-  fit <- suppressWarnings(brm(bf(y ~ scale(x) + a + (1 | g), shape ~ a), d, Gamma("log"), chains = 2, iter = 300, thin = 2,
-    prior = prior(normal(0, s), class = b), stanvars = stanvar(s), backend = backend, seed = 1, refresh = 0, silent = 2))
+  fit <- suppressWarnings(brm(bf(y ~ scale(x) + a + (1 | g), shape ~ a), d, Gamma("log"),
+    chains = 2, iter = 300, thin = 2, prior = prior(normal(0, s), class = b), stanvars = stanvar(s),
+    backend = backend, seed = 1, refresh = 0, silent = 2))
   saveRDS(fit, file.path(folder, "fit.rds")); stan <- fit$fit; save(stan, d, file = file.path(folder, "stan.RData"))
-  list(draws = unclass(as_draws_array(fit)), names = variables(fit), epred = posterior_epred(fit, d[3:5, ]), log_lik = log_lik(fit))
+  list(draws = unclass(as_draws_array(fit)), names = variables(fit),
+       epred = posterior_epred(fit, d[3:5, ]), log_lik = log_lik(fit))
 }"""
 
 
@@ -129,7 +131,8 @@ def test_coda_files_are_read_as_coda_reads_them(tmp_path):
     )
     subprocess.run(["jags", "script"], cwd=tmp_path, check=True, capture_output=True)
     expected = r.call(
-        """function(folder) as.data.frame(coda::read.coda(file.path(folder, "CODAchain2.txt"), file.path(folder, "CODAindex.txt"), quiet = TRUE))""",
+        """function(folder) as.data.frame(coda::read.coda(file.path(folder, "CODAchain2.txt"),
+           file.path(folder, "CODAindex.txt"), quiet = TRUE))""",
         folder=tmp_path,
     )
     np.testing.assert_allclose(

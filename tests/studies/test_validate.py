@@ -28,22 +28,11 @@ def verdicts_of(validation):
     return [claim.verdict for study in validation.studies for claim in study.claims]
 
 
-def test_all_seven_studies_validate_on_the_embedded_stan():
-    validation = br.validate(engines="stan")
-    assert len(validation.studies) == 7
-    assert set(verdicts_of(validation)) <= {
-        "reproduced",
-        "error in the source",
-        "not checked",
-        "inconclusive",
-    }
-    assert verdicts_of(validation).count("error in the source") == 6
-    assert not [
-        check
-        for study in validation.studies
-        for check in study.checks
-        if check.verdict in ("differ", "failed")
-    ]
+def test_the_five_further_studies_validate():
+    """tests/test_package.py runs the first two."""
+    names = {path.name for path in br.shipped("validation").iterdir()} - {"gabrio_cea", "protected_tavr"}
+    validation = br.validate(sorted(names), engines=["jags", "stan"])
+    assert (len(names), validation.verdict, set(verdicts_of(validation))) == (5, "passed", {"reproduced"})
 
 
 def test_the_trial_reanalysis_validates_with_its_report(tmp_path):
@@ -83,8 +72,13 @@ def test_graph_sizes_are_the_published_ones(name, size):
             "SENTINEL,device,31",
         ),
         ("protected_tavr", "validation/protected_tavr/study.toml", '"92.73%"', '"97.23%"'),
-        ("gabrio_cea", "models_stan/normal_cea.stan", "normal(0, 1000)", "normal(0, 100)"),
-        ("gabrio_cea", "validation/gabrio_cea/study.toml", "icer = -7817.7", "icer = -6817.7"),
+        (
+            "liver_transplant_meta",
+            "validation/liver_transplant_meta/model.jags",
+            "dnorm(0, pow(4, -2))",
+            "dnorm(0, 4)",
+        ),
+        ("protected_tavr", "validation/protected_tavr/study.toml", '"0.05%"', '"5.05%"'),
     ],
     ids=["prior", "datum", "figure", "prior in a program", "figure with an excuse"],
 )
