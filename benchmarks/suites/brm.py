@@ -38,9 +38,11 @@ import bambi as b, arviz as az
 normal = lambda m, s: b.Prior("Normal", mu=m, sigma=s)
 def fit(formula, data, priors, **more):
     model = b.Model(f"p(events, patients) ~ {{formula}}", data, "binomial", priors)
-    print(az.summary(model.fit(inference_method="nutpie", chains=4, random_seed=100, progressbar=False, **more), "cepd"))
+    draws = model.fit(inference_method="nutpie", chains=4, random_seed=100, progressbar=False, **more)
+    print(az.summary(draws, "cepd"))
 spread = normal(0, b.Prior("HalfCauchy", beta=0.5))
-fit("0 + study + cepd + (0 + cepd | study)", old, {{"study": normal(-3.2, 0.5), "cepd": normal(0, 10), "cepd|study": spread}}, target_accept=0.99)
+priors = {{"study": normal(-3.2, 0.5), "cepd": normal(0, 10), "cepd|study": spread}}
+fit("0 + study + cepd + (0 + cepd | study)", old, priors, target_accept=0.99)
 for m, s in {PRIORS}:
     fit("cepd", new, {{"cepd": normal(m, s), "Intercept": b.Prior("StudentT", nu=3, mu=0, sigma=2.5)}})
 """

@@ -17,7 +17,8 @@ found = models.Outcomes.from_wide(pd.DataFrame(cost, columns=names), pd.DataFram
 cea.ceac(found, k), cea.ceaf(found, k), voi.evpi(found, k), k[:, None] * effect.mean(axis=0) - cost.mean(axis=0)
 """
 R_DRAWS = """suppressMessages(library(BCEA)); set.seed(11); n <- {draws}; theta <- cbind(a = rnorm(n), b = rnorm(n))
-e <- cbind(rnorm(n, 1, 0.1), rnorm(n, 1.3, 0.1) + 0.1 * theta[, 1]); c <- cbind(rnorm(n, 5000, 900), rnorm(n, 13000, 900))"""
+e <- cbind(rnorm(n, 1, 0.1), rnorm(n, 1.3, 0.1) + 0.1 * theta[, 1])
+c <- cbind(rnorm(n, 5000, 900), rnorm(n, 13000, 900))"""
 
 
 def run(bench):

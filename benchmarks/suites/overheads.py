@@ -11,7 +11,10 @@ TINY_IN_R = (
 LARGE_FIT = """suppressMessages(library(brms)); set.seed(1); d <- data.frame(y = rnorm(13600), g = 1:6800)
 fit <- brm(y ~ (1 | g), d, backend = "cmdstanr", chains = 4, cores = 2, iter = 1001, warmup = 1, refresh = 0,
            silent = 2, algorithm = "sampling", control = list(max_treedepth = 1), step_size = 0.001)
-fit$fit@sim$samples <- lapply(fit$fit@sim$samples, function(chain) { chain[] <- lapply(chain, \\(x) rnorm(length(x))); chain })
+fit$fit@sim$samples <- lapply(fit$fit@sim$samples, function(chain) {
+  chain[] <- lapply(chain, function(x) rnorm(length(x)))
+  chain
+})
 saveRDS(fit, "large.rds")"""
 NINE_PRIORS = """
 priors = {str(i): f"normal({0.1 * i - 0.4}, {0.1 + 0.1 * i})" for i in range(9)}
@@ -48,7 +51,10 @@ def run(bench):
     bench.target("a later jags(), JAGS's own time included", 0.05, later.seconds / 20, "s", at_most=True)
 
     case = "summary of 4,000 draws of 2,000 parameters"
-    setup = 'import numpy as np, pandas, bridge as br; fit = br.Result(posterior={"x": np.random.normal(size=(4, 1000, 2000))})'
+    setup = (
+        "import numpy as np, pandas, bridge as br; "
+        'fit = br.Result(posterior={"x": np.random.normal(size=(4, 1000, 2000))})'
+    )
     ours = bench.python(case, timed(setup, "fit.summary()"))
     setup = "x <- posterior::as_draws_array(array(rnorm(8e6), c(1000, 4, 2000)))"
     bench.target(

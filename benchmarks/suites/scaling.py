@@ -41,7 +41,10 @@ def patients(folder, size):
 
 
 TRIAL = '"qaly", "cost", "arm", effect_family="beta", cost_family="gamma", covariates="baseline"'
-TRIAL_WORDS = "trial-cea d.csv --effect qaly --cost cost --arm arm --effect-family beta --cost-family gamma --covariates baseline"
+TRIAL_WORDS = (
+    "trial-cea d.csv --effect qaly --cost cost --arm arm "
+    "--effect-family beta --cost-family gamma --covariates baseline"
+)
 # Each has its input, the sizes, the Python call and the command.
 FEATURES = {
     "jags, rows": (rows, (30, 1000), 'br.jags("d.csv", None, "b", "m.jags")', "jags m.jags --data d.csv"),
