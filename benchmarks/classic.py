@@ -20,6 +20,7 @@ import bridge as br
 from bridge.bugs.statements import parse_model
 from bridge.bugs.text import read_model
 
+LONGER = 20
 JAGS_ITERATIONS = 20_000
 
 
@@ -81,11 +82,14 @@ def outcome(example):
     except br.BridgeError as error:
         return ["failed", "", "", f"{jags_speed:,.0f}", "", _first_line(error)]
     model, posterior = br.same_model(on_jags, on_stan), br.compare(on_jags, on_stan)
-    remarks = [model.reason] * (model.verdict != "agree") + [posterior.headline()] * (
-        posterior.verdict == "differ"
-    )
+    remarks = [model.reason] * (model.verdict != "agree")
+    if posterior.verdict == "differ" and on_jags.problems():
+        remarks.append(f"differed until JAGS ran {LONGER} times longer")
+        on_jags = on_jags.update(LONGER * JAGS_ITERATIONS // 2, n_thin=LONGER)
+        posterior = br.compare(on_jags, on_stan)
+    remarks += [posterior.headline()] * (posterior.verdict == "differ")
     remarks += [
-        f"{name}: {fit.problems()[0].split('.')[0][:60]}"
+        f"{name}: {re.split('[:,]', fit.problems()[0])[0].lower()}"
         for name, fit in (("JAGS", on_jags), ("Stan", on_stan))
         if fit.problems()
     ]

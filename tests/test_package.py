@@ -34,7 +34,9 @@ def test_the_wheel_and_a_git_install_validate_on_the_embedded_engines(tmp_path):
         call(programs / "bridge", "validate", *studies, "--out", "out", cwd=tmp_path, env=bare)
         results = json.loads((tmp_path / "out" / "results.json").read_text())
         assert results["verdict"] == "passed"
-        assert "not checked" in {check["verdict"] for study in results["studies"] for check in study["checks"]}
+        assert "not checked" in {
+            check["verdict"] for study in results["studies"] for check in study["checks"]
+        }
         return [claim["verdict"] for study in results["studies"] for claim in study["claims"]]
 
     call(programs / "pip", "install", "--no-compile", wheel)

@@ -57,9 +57,9 @@ def _chosen_sheet(workbook: CalamineWorkbook, source: DataFile) -> CalamineSheet
         if source.sheet not in workbook.sheet_names:
             hint = suggestion(str(source.sheet), workbook.sheet_names)
             raise UnknownNameError(f"{source} has no sheet {source.sheet!r}.{hint}")
-        return workbook.get_sheet_by_name(source.sheet)
+        return workbook.get_sheet_by_name(source.sheet, load_merged_cells=True)
     shown = [
-        workbook.get_sheet_by_name(sheet.name)
+        workbook.get_sheet_by_name(sheet.name, load_merged_cells=True)
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]

@@ -94,13 +94,13 @@ def _evaluate(
         try:
             console = jags_console.compiled(jags, text, data, 1, run_data_block)
             console.initialize()
+            console.setMonitor("deviance", 1, "trace")
+            console.update(1)
         except jags.JagsError as error:
             if not _OUTSIDE_SUPPORT.search(str(error)):
                 raise
             node = re.search(r"node ([\w.]+)\S*\s+Node inconsistent", str(error))
             return OUT_OF_BOUNDS if node and node[1] in free else IMPOSSIBLE
-        console.setMonitor("deviance", 1, "trace")
-        console.update(1)
         deviance = console.dumpMonitors("trace", False)["deviance"].item()
         state = from_jags(jags, console.dumpState(jags.DUMP_ALL, 1))
     derived = [node for node in state if node not in data or np.isnan(data[node]).any()]

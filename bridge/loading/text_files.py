@@ -51,9 +51,7 @@ def read_chains(files: Sequence[Path]) -> Result:
 def _cmdstan_chain(file: Path) -> tuple[pd.DataFrame, dict[str, str]]:
     with limits.reading_as(file, "CmdStan's output"), file.open(encoding="utf-8-sig") as stream:
         comments = "".join(line for line in stream if line.startswith("#"))
-        table = pd.read_csv(
-            file, comment="#", dtype=float, float_precision="round_trip", encoding="utf-8-sig"
-        )
+        table = pd.read_csv(file, comment="#", dtype=float, encoding="utf-8-sig")
     settings = dict(re.findall(r"^#\s*(\w+)\s*=\s*(\S+)", comments, re.MULTILINE))
     if "lp__" not in table or settings.get("method", "sample") != "sample":
         raise InputError(f"{file} is not the output of CmdStan's sampler.")
@@ -125,11 +123,7 @@ def _from_coda(index: Path, files: Sequence[Path]) -> Result:
 
     def chain(file: Path) -> Floats:
         with limits.reading_as(file, "a CODA chain"):
-            iterations, values = (
-                pd.read_csv(file, sep=r"\s+", header=None, dtype=float, float_precision="round_trip")
-                .to_numpy()
-                .T
-            )
+            iterations, values = pd.read_csv(file, sep=r"\s+", header=None, dtype=float).to_numpy().T
         if len(values) != max(part.stop for part in ranges.values()):
             raise InputError(f"{file} has {len(values):,} lines, which is not what {index} says.")
         if len({iterations[part].tobytes() for part in ranges.values()}) > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -58,6 +58,10 @@ class Result:
     notes: list[str] = field(default_factory=list)
     extras: dict[str, Array] = field(default_factory=dict)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What was cached from the fields is left out: it can be large, or hold functions."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     def __post_init__(self) -> None:
         self.posterior = {name: np.asarray(draws, dtype=float) for name, draws in self.posterior.items()}
         shapes = {draws.shape[:2] for draws in self.posterior.values()}
@@ -103,6 +107,8 @@ class Result:
         if not indices or (indices == ["1"] and self.posterior[node].ndim == 2):
             return self.posterior[node]
         elements, element = self._elements(node), f"{node}[{','.join(indices)}]"
+        if name in elements:  # a label may hold a comma and a space
+            return elements[name]
         if element not in elements:
             first, last = next(iter(elements), "none"), next(reversed(elements), "none")
             raise UnknownNameError(f"This result has no '{element}'. Its elements run {first} to {last}.")

@@ -47,6 +47,10 @@ class Measure:
     link: Link  # from the reported scale to the analysis scale
     risk_link: Link | None  # the scale of risk on which the effect is a shift
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Links are told apart by identity, which a copy sent to another process would lose."""
+        return find_measure, (self.code,)
+
     @property
     def is_ratio(self) -> bool:
         return self.link is _LOG

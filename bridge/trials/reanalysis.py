@@ -149,7 +149,7 @@ class Reanalysis(IntegratedResult):
         """Draw the analysis.
 
         "priors" gives a panel of prior, likelihood and posterior for each prior in `names` (all by default),
-        and takes one axes for each as `ax`. The kinds of `Effect.plot` take the name of one prior.
+        in one `ax` or one for each. The kinds of `Effect.plot` take the name of one prior.
         """
         from bridge.trials import plots
 

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -64,7 +65,15 @@ def own_modules() -> dict[str, Path]:
 def is_importable(module: str) -> bool:
     """Could a new process import it? Not a script, a notebook, or a file that was loaded by its path."""
     top = module.partition(".")[0]
-    return top != "__main__" and any(finder.find_spec(top, None) for finder in sys.meta_path)
+    if top == "__main__" or _is_being_imported(module):
+        return False
+    return any(finder.find_spec(top, None) for finder in sys.meta_path)
+
+
+def _is_being_imported(name: str) -> bool:
+    """Then its top level is what starts the batch, and a worker that imported it would start it again."""
+    frames = traceback.walk_stack(None)
+    return any(f.f_code.co_name == "<module>" and f.f_globals.get("__name__") == name for f, _ in frames)
 
 
 @contextmanager

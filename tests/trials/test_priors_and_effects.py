@@ -184,4 +184,4 @@ def test_panels_share_one_range(ax):
     assert [panel.get_title().split("\n")[0] for panel in panels] == list(fit.priors)
     assert len({panel.get_xlim() for panel in panels}) == 1
     with pytest.raises(br.InputError, match="one axes for each of the 4"):
-        fit.plot(ax=ax)
+        fit.plot(ax=[ax])

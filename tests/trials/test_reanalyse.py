@@ -54,7 +54,7 @@ def test_protected_tavr_under_the_meta_analysis():
 
 
 def plain_quadrature(treated, control, prior, baseline, on_control=False):
-    """The effect's distribution function and the intercept's mean, on an even grid about the mode."""
+    """The effect's distribution function and the intercept's mean, on a grid about the mode."""
 
     def log_density(control_odds, effect):
         total = prior.logpdf(effect) + baseline.logpdf(control_odds + (not on_control) * effect / 2)
@@ -65,15 +65,16 @@ def plain_quadrature(treated, control, prior, baseline, on_control=False):
     start = [special.logit((control[0] + 0.5) / (control[1] + 1)), prior.median()]
     mode = optimize.minimize(lambda x: -log_density(*x), start, method="Powell").x
     reach = np.array([0.002, 0.002])
+    stretched = np.linspace(-5, 5, 401)  # with no events, the intercept keeps its prior's long tail
     while True:
-        odds, effects = (
-            c + r * np.linspace(-1, 1, n) for c, r, n in zip(mode, reach, (201, 1201), strict=True)
-        )
+        odds = mode[0] + reach[0] * np.sinh(stretched) / np.sinh(5)
+        effects = mode[1] + reach[1] * np.linspace(-1, 1, 1201)
         logs = log_density(odds[:, None], effects)
         density = np.exp(logs - logs.max())
         if not (short := np.array([density[[0, -1]].max(), density[:, [0, -1]].max()]) > 1e-8).any():
             break
         reach[short] *= 2
+    density *= np.cosh(stretched)[:, None]
     cumulative = integrate.cumulative_simpson(density.sum(axis=0), x=effects, initial=0)
     return effects, cumulative / cumulative[-1], density.sum(axis=1) @ odds / density.sum()
 
@@ -173,6 +174,7 @@ def test_a_saved_or_pickled_reanalysis_is_whole(eight, tmp_path):
         pd.testing.assert_frame_equal(copy.table(), eight.table())
         assert copy.priors["penalty 2"].describe() == eight.priors["penalty 2"].describe()
         assert repr(copy) == repr(eight)
+    assert pickle.loads(pickle.dumps(eight.question)).measure.is_ratio
 
 
 def test_it_is_the_model_of_brm():

@@ -222,3 +222,11 @@ def test_ctrl_c_leaves_no_process_and_keeps_what_was_finished(tmp_path):
 def test_bad_arguments(arguments, message):
     with pytest.raises(br.InputError, match=message):
         br.batch(**{"function": stamped, "tasks": [1]} | arguments)
+
+
+def test_a_module_may_run_a_batch_while_it_is_imported(tmp_path):
+    (tmp_path / "sweep.py").write_text(
+        "import bridge as br\nprint('imported')\ndef double(x): return 2 * x\nprint(br.batch(double, [1, 2]))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", "import sweep"], cwd=tmp_path, text=True)
+    assert printed == "imported\n[2, 4]\n"
