@@ -7,6 +7,7 @@ from decimal import Decimal
 from bridge.errors import InputError
 from bridge.syntax.source import plain_text
 
+_MOST_DIGITS = 300
 _PRINTED = re.compile(
     r"(?P<bound>[<>]?)\s*(?P<sign>[-+]?)[£$€]?"
     r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)\.?\d*(?:[eE][-+]?\d{1,3})?)\s*(?P<percent>%?)"
@@ -40,6 +41,8 @@ def read_printed(value: object, where: str, decimals: int | None = None, is_shar
     if isinstance(value, bool) or match is None or not re.match(r"\.?\d", match["digits"]):
         raise InputError(f'{where}: {text!r} is not a figure such as 0.50, "81.3%", "3,959.2" or "<0.001".')
     number = Decimal(match["sign"] + match["digits"].replace(",", ""))
+    if abs(number.adjusted()) > _MOST_DIGITS or abs(decimals or 0) > _MOST_DIGITS:
+        raise InputError(f"{where}: {text:.40} is beyond the range of floating point.")
     text = format(value, "f") if isinstance(value, Decimal) and value == 0 else text  # not 0E-7
     scale = 0.01 if match["percent"] else 1.0
     centre = float(number) * scale

@@ -107,6 +107,11 @@ def test_the_command_writes_its_files_and_one_bad_study_loses_no_other(example, 
     assert command("validate", example, "--out", out, "--no-cache")[0] == 1
 
 
+def test_a_figure_too_large_to_hold_is_an_error(example):
+    alter(example / "study.toml", "0.304", "1e400")
+    assert "beyond the range of floating point" in br.validate(example).studies[0].error
+
+
 def test_a_misspelt_key_gets_a_suggestion(example):
     alter(example / "study.toml", "published =", "publishd =")
     assert "Did you mean 'published'" in br.validate(example).studies[0].error
