@@ -111,7 +111,7 @@ class DecisionFigure:
             level = np.flatnonzero((benefit[:, [best]] - benefit).mean(axis=0) <= _CLEAR_LEAD * errors)
             return estimate(best + 1, np.zeros(len(eff)), float(np.abs(level - best).max()))
         if self.figure == "optimal_from":
-            weaker = np.flatnonzero(eff.mean(axis=0) < eff[:, best].mean())
+            weaker = np.flatnonzero(eff.mean(axis=0) < eff.mean(axis=0)[best])
             points = [(0.0, np.zeros(len(eff))), *(break_even(best, int(arm)) for arm in weaker)]
             return estimate(*max(points, key=lambda point: point[0]))
         other = self.position + (self.position >= ref)
