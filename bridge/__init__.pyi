@@ -23,7 +23,7 @@ from .fitting.brm import stancode as stancode
 from .fitting.brm import standata as standata
 from .fitting.jags import jags as jags
 from .fitting.stan import stan as stan
-from .fitting.translated import translate as translate
+from .fitting.translate import translate as translate
 from .formula.priors import prior as prior
 from .loading.load import load as load
 from .result.loo import loo_compare as loo_compare
@@ -34,5 +34,5 @@ from .trial_economics.analysis import trial_cea as trial_cea
 from .trials.effect import Effect as Effect
 from .trials.meta_analysis import meta_analysis as meta_analysis
 from .trials.priors import Prior as Prior
-from .trials.reanalysis import reanalyse as reanalyse
+from .trials.reanalyse import reanalyse as reanalyse
 from .workers.batch import batch as batch

@@ -1,13 +1,30 @@
 """The exceptions and the warning that users meet, and the wording that their messages share."""
 
 import difflib
+import traceback
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent)
 
 
 class BridgeError(Exception):
     """Any failure that we can explain. The command line prints these without a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the user's own lines and the message, without the package's frames."""
+        own = [
+            frame
+            for frame in traceback.extract_tb(self.__traceback__)
+            if not frame.filename.startswith(_PACKAGE)
+        ]
+        # The first frame is IPython's.
+        return [
+            *map(str.rstrip, traceback.format_list(own[1:])),
+            f"{type(self).__name__}: {self}",
+            *getattr(self, "__notes__", []),
+        ]
 
 
 class InputError(BridgeError, ValueError):
@@ -40,7 +57,7 @@ class BridgeWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn, pointing at the user's own line."""
-    warnings.warn(message, BridgeWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    warnings.warn(message, BridgeWarning, skip_file_prefixes=(_PACKAGE,))
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -57,18 +74,3 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if close:
         return f" Did you mean '{by_folded[close[0]]}'?"
     return f" Choose from: {listing(by_folded.values(), most=12)}." if by_folded else ""
-
-
-def check_choice(argument: str, value: object, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{argument}={value!r} is not known.{suggestion(str(value), choices)}")
-
-
-def whole_number(argument: str, value: object, minimum: int = 1, maximum: int = 2**31 - 1) -> int:
-    """Check a count. R users write 2e4, so a whole float passes."""
-    is_number = hasattr(value, "is_integer") and not isinstance(value, bool)
-    number = float(str(value)) if is_number else float("nan")
-    if not (number.is_integer() and minimum <= number <= maximum):
-        limits = f"from {minimum} to {maximum}" if number > maximum else f"of at least {minimum}"
-        raise InputError(f"{argument} must be a whole number {limits}, not {value!r}.")
-    return int(number)

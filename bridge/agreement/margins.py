@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from numbers import Real
 
-from bridge.errors import InputError, check_choice
+from bridge.arguments import check_choice
+from bridge.errors import InputError
 
 type Margin = float | Mapping[str, float]
 

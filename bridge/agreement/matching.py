@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from bridge.arguments import as_list
 from bridge.errors import InputError, UnknownNameError, listing
 from bridge.result.columns import Columns, split_element
 from bridge.result.result import Names, Result
@@ -60,7 +61,7 @@ def _renamed(a: Result, b: Result, mapping: Mapping[str, str]) -> dict[str, str]
 def match(a: Result, b: Result, names: Names, mapping: Mapping[str, str]) -> Matched:
     renamed = _renamed(a, b, mapping)
     taken = set(renamed.values())
-    names = None if names is None else [names] if isinstance(names, str) else list(names)
+    names = None if names is None else as_list(names)
     if names == []:
         raise InputError("names is empty, so there is nothing to compare. Leave it out to compare all.")
     first = named_columns(a, names, "a")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.arguments import as_list
 from bridge.arrays import Booleans, Floats, Integers
 from bridge.errors import listing
 from bridge.result.columns import split_element
@@ -79,7 +80,7 @@ def paired(a: Layout, b: Layout, mapping: NameMapping) -> Integers:
             order[second] = first
 
     for name, others in mapping.items():
-        pair(name, [others] if isinstance(others, str) else others)
+        pair(name, as_list(others))
     mapped_a, mapped_b = set(nodes_a[order[order >= 0]]), set(nodes_b[order >= 0])
     spelt = {spelling(node): node for node in b.free if node not in mapped_b}
     for node in (node for node in a.free if node not in mapped_a and spelling(node) in spelt):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.agreement.pairing import Layout, NameMapping, spelling
+from bridge.arguments import as_list
 from bridge.arrays import Floats, Integers
 from bridge.result.density import Density, Evaluation, rounding_allowance, unequal_cells
 
@@ -126,7 +127,7 @@ class Prober:
         found = {}
         for name, value in probe.a.derived.items():
             others = self.mapping.get(name, name)
-            names = [spelling(other) for other in ([others] if isinstance(others, str) else others)]
+            names = [spelling(other) for other in (as_list(others))]
             if all(other in theirs for other in names):
                 other = np.concatenate([np.ravel(theirs[other].T) for other in names])
                 ours = np.ravel(value.T)

@@ -10,8 +10,9 @@ import pandas as pd
 from bridge.agreement.pairing import Layout, NameMapping, Unpaired, paired
 from bridge.agreement.probing import Probe, Prober
 from bridge.agreement.verdicts import Judged, Verdict
+from bridge.arguments import whole_number
 from bridge.display import Display
-from bridge.errors import BridgeError, InputError, listing, whole_number
+from bridge.errors import BridgeError, InputError, listing
 from bridge.result.density import Density
 from bridge.result.result import Result
 

@@ -17,15 +17,15 @@ import pandas as pd
 from scipy import stats
 
 from bridge.agreement.verdicts import Judged, Verdict
+from bridge.arguments import as_list, whole_number
 from bridge.arrays import Array, Floats, Integers
 from bridge.bugs.statements import parse_model
-from bridge.bugs.text import read_model
+from bridge.bugs.text import read_model, variable_names
 from bridge.display import Display
-from bridge.errors import BridgeWarning, InputError, listing, suggestion, whole_number
+from bridge.errors import BridgeWarning, InputError, listing, suggestion
 from bridge.files import PathLike
 from bridge.fitting.arguments import chosen_seed
 from bridge.fitting.jags import jags
-from bridge.fitting.jags_request import variable_names
 from bridge.fitting.model_data import model_data
 from bridge.result.diagnostics import ess_bulk
 from bridge.result.result import Result
@@ -166,18 +166,14 @@ def sbc(
         statement.target.name for statement in parse_model(source).statements if statement.is_stochastic
     ]
     simulated = list(
-        dict.fromkeys(n for n in stochastic if n in values)
-        if outcomes is None
-        else [outcomes]
-        if isinstance(outcomes, str)
-        else outcomes
+        dict.fromkeys(n for n in stochastic if n in values) if outcomes is None else as_list(outcomes)
     )
     for name in (name for name in simulated if name not in stochastic):
         raise InputError(f"'{name}' is not a stochastic node of the model.{suggestion(name, stochastic)}")
     if not simulated:
         raise InputError("No stochastic node is in the data. Name those to simulate in outcomes.")
     checked, count = (
-        [parameters] if isinstance(parameters, str) else list(parameters),
+        as_list(parameters),
         whole_number("n_sims", n_sims, minimum=10),
     )
     blank = values | {name: np.full(np.shape(values[name]), np.nan) for name in simulated if name in values}

@@ -44,3 +44,15 @@ def read_model(model: PathLike) -> Source:
 
 def _padded(replacement: str, original: str) -> str:
     return (replacement + "\n" * original.count("\n")).ljust(len(original))
+
+
+def variable_names(source: Source) -> set[str]:
+    """Every name in the model that is not called as a function or distribution."""
+    counters = set(re.findall(r"\bfor\s*\(\s*([\w.]+)\s+in\b", source.code))
+    names = set(re.findall(r"(?<![\w.])([A-Za-z][\w.]*+)(?!\s*\()", source.code))
+    # A counter hides a variable of its name only inside its loop; such a variable is indexed or defined.
+    shadowed = set(re.findall(r"(?<![\w.])([A-Za-z][\w.]*+)\s*(?:\[|~|<-)", source.code))
+    bounds = {
+        name for bound in re.findall(r"\bin\b([^{]*)", source.code) for name in re.findall(r"[\w.]+", bound)
+    }
+    return names - {"model", "data", "var", "in"} - (counters - shadowed - bounds) | (shadowed - {"in"})

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from bridge.arguments import whole_number
 from bridge.arrays import Floats
-from bridge.errors import InputError, listing, whole_number
+from bridge.errors import InputError, listing
 
 MAX_THRESHOLDS = 100_001
 # Far beyond any currency, and small enough that products and squares cannot overflow.

@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 
+from bridge.data.levels import label_of
 from bridge.errors import InputError, UnknownNameError, listing, suggestion
 
 type Arm = int | str
 type Interventions = Iterable[object] | Mapping[object, object] | None
 
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?")
-
-
-def label_of(value: object) -> str:
-    """A label's text. A spreadsheet's 1.0 is the code 1."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
 def folded(label: str) -> str:

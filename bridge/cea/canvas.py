@@ -110,13 +110,26 @@ class Canvas:
             label = None if i else "Optimal arm changes"
             self.ax.axvline(threshold, color="0.5", linestyle=":", linewidth=1, label=label)
 
-    def done(self, probability: bool = False, from_zero: bool = False, title: str | None = None) -> Axes:
+    def done(
+        self,
+        probability: bool = False,
+        from_zero: bool = False,
+        title: str | None = None,
+        legend_below: bool = False,
+    ) -> Axes:
         if probability:
             self.ax.set_ylim(-0.02, 1.02)
         if from_zero:
             self.ax.set_ylim(bottom=0)
         if self.ax.get_legend_handles_labels()[0]:
-            self.ax.legend(fontsize="small", framealpha=0.8, edgecolor="none", title=title and literal(title))
+            place: dict[str, Any] = (
+                {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5}
+                if legend_below
+                else {}
+            )
+            self.ax.legend(
+                fontsize="small", framealpha=0.8, edgecolor="none", title=title and literal(title), **place
+            )
         return self.ax
 
 

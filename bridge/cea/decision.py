@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bridge.arguments import check_choice
 from bridge.arrays import Array, Floats
 from bridge.cea import arguments, sweep
 from bridge.cea.arms import Arm, arm_position, chosen_comparators
 from bridge.cea.draws import Draws
 from bridge.cea.frontier import Frontier, efficiency_frontier
 from bridge.cea.values import ByName, Curves, Icer, Units, read_only
-from bridge.errors import check_choice
 
 if TYPE_CHECKING:
     from bridge.engines.bcea import BceaRun

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice, whole_number
 from bridge.arrays import Floats
 from bridge.cea.arguments import one_number
 from bridge.cea.decision import Decision
@@ -16,7 +17,7 @@ from bridge.cea.layouts import numbers
 from bridge.cea.parameters import parameter_table
 from bridge.cea.smoothing import Smooth
 from bridge.cea.values import Tabulated
-from bridge.errors import InputError, check_choice, listing, whole_number
+from bridge.errors import InputError, listing
 
 _REPLICATES = 50
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice
 from bridge.arrays import Floats
 from bridge.cea import arguments, layouts
 from bridge.cea.analysis import CEA
@@ -25,7 +26,7 @@ from bridge.cea.draws import Draws, Stratum
 from bridge.cea.layouts import Found
 from bridge.cea.values import Units
 from bridge.data.tables import read_table
-from bridge.errors import InputError, check_choice, listing
+from bridge.errors import InputError, listing
 from bridge.result.result import Result
 
 MAX_ARMS = 1000

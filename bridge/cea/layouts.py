@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice
 from bridge.arrays import Floats
-from bridge.cea.arms import Interventions, check_distinct, folded, label_of, matching_order, mismatch
+from bridge.cea.arms import Interventions, check_distinct, folded, matching_order, mismatch
+from bridge.data.levels import label_of
 from bridge.data.tables import find_column
-from bridge.errors import InputError, check_choice, listing
+from bridge.errors import InputError, listing
 
 # The usual headings, as patterns. A later one is tried only if no earlier one is found.
 _USUAL = {

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import as_list
 from bridge.cea import layouts
 from bridge.cea.draws import Draws
 from bridge.data.tables import find_column, read_table
@@ -18,7 +19,7 @@ def parameter_table(draws: Draws, names: str | Sequence[str] | None, inputs: Any
     if len(draws.strata) > 1:
         raise InputError("A model average has no one set of parameters. Ask this of each model.")
     source = draws.source if inputs is None else inputs
-    chosen = [names] if isinstance(names, str) else None if names is None else list(names)
+    chosen = None if names is None else as_list(names)
     if isinstance(source, Result):
         table = source.to_frame([name for name in source if name != "deviance"] if chosen is None else chosen)
     elif source is None or (inputs is None and not len(source.columns)):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bridge.arrays import Array
 from bridge.cea.decision import Decision
 from bridge.cea.frontier import ON_FRONTIER
 
@@ -46,7 +47,8 @@ class Plotted(Decision):
             label = f"{name}: ICER {self.units.money(icer)} ({icer.quadrant})"
             canvas.point(icer.delta_e, icer.delta_c, arm, label)
         canvas.threshold_line(wtp)
-        return canvas.done()
+        # Several clouds leave no free corner.
+        return canvas.done(legend_below=len(self.comparators) > 1)
 
     def plot_ceac(self, *, pairwise: bool | None = None, ax: Axes | None = None) -> Axes:
         """Acceptability curves: against each comparator if `pairwise`, else of being best of all the arms.
@@ -141,15 +143,14 @@ class Plotted(Decision):
         canvas.bars(ranks["share"].head(_MOST_RANKED))
         return canvas.done()
 
-    def plot(self, wtp: float | None = None, *, figure: Figure | None = None) -> Figure:
-        """BCEA's overview: the plane, the EIB, the acceptability curves and the EVPI."""
-        if figure is None:
-            from matplotlib import pyplot
+    def plot(self, wtp: float | None = None, *, figure: Figure | None = None) -> Array:
+        """BCEA's overview: the plane, the EIB, the acceptability curves and the EVPI. Returns the four axes."""
+        from bridge.plotting import grid
 
-            figure = pyplot.figure(figsize=(11, 8), layout="constrained")
-        plane, eib, ceac, evpi = figure.subplots(2, 2).flat
+        panels = grid(figure, 2, 2, (5.5, 4.2))
+        plane, eib, ceac, evpi = panels.flat
         self.plot_plane(wtp, ax=plane)
         self.plot_eib(ax=eib)
         self.plot_ceac(ax=ceac)
         self.plot_evpi(ax=evpi)
-        return figure
+        return panels

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from bridge.agreement.compare import compare
     from bridge.agreement.same_model import same_model
-    from bridge.cli.jags import monitors
+    from bridge.cli.fit_options import monitors
     from bridge.loading.load import load
 
     for pair in (pair for pair in arguments.map if pair.count("=") != 1):

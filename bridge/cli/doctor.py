@@ -39,14 +39,14 @@ def _versions() -> dict[str, str | None]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bridge.engines.availability import HOW_TO_ADD
+    from bridge.engines.availability import how_to_add
 
     versions = _versions()
     rows = {
         name: {
             "version": versions.get(name),
             "use": use,
-            "to_add": None if versions.get(name) else HOW_TO_ADD[name],
+            "to_add": None if versions.get(name) else how_to_add(name),
         }
         for name, use in _USES.items()
     }

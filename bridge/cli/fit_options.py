@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -96,3 +97,16 @@ def finish(fit: Result, arguments: argparse.Namespace, names: list[str] | None =
     else:
         print(fit)
     return 0
+
+
+def add_monitor_option(parser: argparse.ArgumentParser) -> None:
+    default = "default: the stochastic nodes that are not in the data"
+    parser.add_argument(
+        "--monitor", action="append", default=[], metavar="NODES", help=f"with commas ({default})"
+    )
+
+
+def monitors(arguments: argparse.Namespace) -> list[str]:
+    return [
+        node.strip() for text in arguments.monitor for node in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", text)
+    ]

@@ -7,10 +7,10 @@ examples:
 """
 
 import argparse
-import re
 
 from bridge.cli import fit_options
 from bridge.cli.data_options import data_file
+from bridge.cli.fit_options import add_monitor_option, monitors
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,24 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     fit_options.add_model_data_options(parser)
 
 
-def add_monitor_option(parser: argparse.ArgumentParser) -> None:
-    default = "default: the stochastic nodes that are not in the data"
-    parser.add_argument(
-        "--monitor", action="append", default=[], metavar="NODES", help=f"with commas ({default})"
-    )
-
-
-def monitors(arguments: argparse.Namespace) -> list[str]:
-    return [
-        node.strip() for text in arguments.monitor for node in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", text)
-    ]
-
-
 def run(arguments: argparse.Namespace) -> int:
     from bridge.bugs.statements import parse_model
-    from bridge.bugs.text import read_model
+    from bridge.bugs.text import read_model, variable_names
     from bridge.fitting.jags import jags
-    from bridge.fitting.jags_request import variable_names
     from bridge.fitting.model_data import model_data
 
     fit_options.check_out(arguments, [arguments.model, *arguments.data, *arguments.inits])

@@ -91,7 +91,7 @@ def _priors(texts: list[str]) -> dict[str, str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bridge.trials.reanalysis import reanalyse
+    from bridge.trials.reanalyse import reanalyse
 
     check_outputs([arguments.report, arguments.out], [])
     fit = reanalyse(

@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bridge.cli.jags import monitors
+    from bridge.cli.fit_options import monitors
     from bridge.display import table_text
     from bridge.loading.load import load
     from bridge.result.result import Result

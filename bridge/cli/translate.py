@@ -9,7 +9,7 @@ import argparse
 
 from bridge.cli import fit_options
 from bridge.cli.common import check_outputs, json_text
-from bridge.cli.jags import add_monitor_option, monitors
+from bridge.cli.fit_options import add_monitor_option, monitors
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     from bridge.engines.stan_program import stan_values
     from bridge.files import write_text
-    from bridge.fitting.translated import translate
+    from bridge.fitting.translate import translate
 
     check_outputs([arguments.out, arguments.data_out], [arguments.model, *arguments.data])
     translation = translate(

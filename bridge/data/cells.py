@@ -16,8 +16,8 @@ import pandas as pd
 
 from bridge.arrays import Array, Floats
 from bridge.data.data_file import DataFile, option
+from bridge.data.levels import r_levels
 from bridge.data.numbers import CURRENCY, MISSING, Cell, Column, decimal_mark
-from bridge.data.values import r_levels
 from bridge.errors import InputError
 
 DOUBTS = "bridge_doubts"  # in DataFrame.attrs: for each such column, the odd cell and the message

@@ -7,8 +7,9 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from bridge.arguments import as_list, check_choice
 from bridge.data.limits import check_size
-from bridge.errors import InputError, check_choice
+from bridge.errors import InputError
 from bridge.files import PathLike, existing_file
 
 _FORMATS = {
@@ -66,7 +67,7 @@ class DataFile:
 
     @property
     def label_columns(self) -> list[str]:
-        return [self.labels] if isinstance(self.labels, str) else list(self.labels)
+        return as_list(self.labels)
 
     def text(self, limit: int) -> str:
         """Decoding is strict, since replaced letters could merge two labels."""

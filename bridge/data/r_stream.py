@@ -261,11 +261,6 @@ class _TextParser(_Additions, ParserASCII):
                 raise EOFError
 
 
-def is_r_file(start: bytes) -> bool:
-    """Whether a file that begins with these bytes may have been written by save() or saveRDS()."""
-    return start.startswith((*_DECOMPRESSORS, *_WORKSPACE_MARKS, _ZSTANDARD_MARK, b"X\n\0", b"A\n2", b"A\n3"))
-
-
 @contextmanager
 def deep_recursion() -> Iterator[None]:
     """Room for objects nested to our limit, which is deeper than Python allows by default."""

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bridge.data.data_file import option, with_options
+from bridge.data.data_file import file_format, option, with_options
 from bridge.data.formats import Contents, file_contents, is_container
+from bridge.data.r_values import to_python
 from bridge.data.rectangular import gather_matrices
 from bridge.data.values import numeric_array
 from bridge.errors import InputError, listing, warn
+from bridge.files import PathLike
 
 
 def read_data(source: Any, **options: Any) -> dict[str, Any]:
@@ -43,6 +45,18 @@ def read_data(source: Any, **options: Any) -> dict[str, Any]:
             f"variables. To take those instead: {option('name', unopened[0])}."
         )
     return contents
+
+
+def read_sets(path: PathLike) -> list[dict[str, Any]] | None:
+    """The lists in an R file's list of lists, which is how R holds the chains' initial values. Else None."""
+    source = with_options(path, {})
+    if file_format(source.file) != "R":
+        return None
+    from bridge.data.r_files import read_r_objects
+
+    objects = list(read_r_objects(source.file, source.name).values())
+    sets = to_python(objects[0]) if len(objects) == 1 else None
+    return sets if isinstance(sets, list) and sets and all(isinstance(one, dict) for one in sets) else None
 
 
 def _merged(parts: list[dict[str, Any]]) -> dict[str, Any]:

@@ -9,8 +9,9 @@ import pandas as pd
 from bridge.data.cells import DOUBTS
 from bridge.data.data_file import option, with_options
 from bridge.data.formats import file_contents
+from bridge.data.levels import r_levels
 from bridge.data.r_values import check_distinct
-from bridge.data.values import _from_polars, r_levels
+from bridge.data.values import _from_polars
 from bridge.errors import InputError, UnknownNameError, listing, suggestion
 
 

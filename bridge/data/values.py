@@ -1,45 +1,13 @@
 """Users' values as the float arrays that engines take, with NaN for what is missing."""
 
-import sys
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.data.levels import is_missing, r_levels
 from bridge.errors import InputError
-
-# The Unicode collation order of ASCII's symbols, which all sort before digits and letters.
-_SYMBOL_RANKS = {symbol: rank for rank, symbol in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
-_SPELT_OUT = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335"})
-
-
-def _collation_key(text: str) -> tuple[object, ...]:
-    """Letters first, then accents, then case with lower before upper, as ICU compares English."""
-    folded = unicodedata.normalize("NFD", text.casefold().translate(_SPELT_OUT))
-    letters = [c for c in folded if not unicodedata.combining(c)]
-    primary = [
-        (2, ord(c)) if c.isalnum() else (0, _SYMBOL_RANKS[c]) if c in _SYMBOL_RANKS else (1, ord(c))
-        for c in letters
-    ]
-    accents = [0 if not unicodedata.combining(c) else 1 if c == "\u0301" else ord(c) for c in folded]
-    return primary, accents, [c.isupper() for c in text], text
-
-
-def r_levels(values: Iterable[Any]) -> list[Any]:
-    """The distinct values in the order of R's `factor()` in an English locale: active, placebo, Treatment."""
-    distinct = {value for value in values if not _is_missing(value)}
-    if any(isinstance(value, str) for value in distinct):
-        return sorted(distinct, key=lambda value: _collation_key(str(value)))
-    return sorted(distinct)
-
-
-def _is_missing(value: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    if value is None or value is np.ma.masked or (pandas is not None and value is pandas.NA):
-        return True
-    return isinstance(value, float | np.floating) and bool(np.isnan(value))
 
 
 def numeric_data(values: Mapping[str, Any]) -> dict[str, Floats]:
@@ -84,7 +52,7 @@ def _from_polars(series: Any) -> Any:
 
 
 def _number(name: str, item: Any) -> float:
-    if _is_missing(item) or (isinstance(item, str) and item.strip() == "NA"):
+    if is_missing(item) or (isinstance(item, str) and item.strip() == "NA"):
         return np.nan
     try:
         return float(item)

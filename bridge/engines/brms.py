@@ -11,12 +11,10 @@ from filelock import FileLock
 
 from bridge.arrays import Array, Floats
 from bridge.engines import r
-from bridge.engines.nuts import SAMPLE_STATS, NutsSettings, StanRun
+from bridge.engines.nuts import NutsSettings, StanRun, apart_from_stats
 from bridge.errors import InputError
 from bridge.files import cache_folder
 from bridge.result.columns import AxisLabels, Columns, gather_brms_nodes
-
-BACKENDS = ("cmdstanr", "rstan")
 
 # Each R function below starts with this. `job` holds text that has been parsed and checked, and values.
 _PRELUDE = """
@@ -169,8 +167,9 @@ def sample(
     sampler |= {"sig_figs": 17} if backend == "cmdstanr" else {}
     fit = run(job, _SAMPLE, folder=folder, backend=backend, sampler=sampler)
     nodes, labels = gather_brms_nodes(fit["names"].tolist(), fit["draws"].swapaxes(0, 1))
-    stats = {SAMPLE_STATS[name]: fit["records"][:, i].T for i, name in enumerate(fit["record_names"])}
-    stats |= {"diverging": stats["diverging"] > 0, "lp": nodes.pop("lp__")}
+    nodes, stats = apart_from_stats(
+        nodes | dict(zip(fit["record_names"], fit["records"].transpose(1, 2, 0), strict=True))
+    )
     record: dict[str, object] = {"chains": settings.chains, "warmup": warmup, "draws": settings.draws}
     record |= {"thin": settings.thin, "backend": backend, "metric": "diag_e"} | control
     return StanRun(nodes, stats, record, versions | {"Stan": str(fit["stan"][0])}), labels

@@ -16,9 +16,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from bridge.arrays import Array
 from bridge.engines.availability import missing, require
-from bridge.engines.nuts import SAMPLE_STATS, NutsSettings, StanRun
+from bridge.engines.nuts import NutsSettings, StanRun, apart_from_stats
 from bridge.engines.stan import check_memory
 from bridge.engines.stan_plan import Plan, plan, stans_own_plan
 from bridge.engines.stan_program import (
@@ -140,10 +139,8 @@ def _sample(
         raise explain_data_error(words, data) or EngineError(
             f"CmdStan could not sample:\n{words[:2000]}"
         ) from None
-    nodes = nodes_from_columns(fit.draws().swapaxes(0, 1), node_shapes(list(fit.column_names)))
-    stats: dict[str, Array] = {new: nodes.pop(old) for old, new in SAMPLE_STATS.items() if old in nodes}
-    if "diverging" in stats:
-        stats["diverging"] = stats["diverging"] > 0
+    columns = nodes_from_columns(fit.draws().swapaxes(0, 1), node_shapes(list(fit.column_names)))
+    nodes, stats = apart_from_stats(columns)
     return StanRun(
         nodes,
         stats,

@@ -1,5 +1,6 @@
 """What both Stan engines take and return."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,8 +35,29 @@ class NutsSettings:
     is_pilot: bool = False  # a rough look will do, so the warm-up stops early
 
 
+def sampler_stats(columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Those of the columns that are the sampler's own, under ArviZ's names."""
+    return {
+        new: columns[old] > 0 if new == "diverging" else columns[old]
+        for old, new in SAMPLE_STATS.items()
+        if old in columns
+    }
+
+
+def apart_from_stats(columns: Mapping[str, Floats]) -> tuple[dict[str, Floats], dict[str, Array]]:
+    """The model's nodes, and the sampler's records."""
+    return {name: draws for name, draws in columns.items() if name not in SAMPLE_STATS}, sampler_stats(
+        columns
+    )
+
+
 class StanRun(NamedTuple):
     posterior: dict[str, Floats]  # (chain, draw, *shape)
     sample_stats: dict[str, Array]
     settings: dict[str, object]  # as run, in JSON values
     versions: dict[str, str]
+
+    @property
+    def engine(self) -> str:
+        """The one that ran, which is CmdStan where stanli refused the program."""
+        return "cmdstan" if "CmdStan" in self.versions else "stan"

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from bridge.engines.memory import check_draws_fit
-from bridge.engines.nuts import SAMPLE_STATS, NutsSettings, StanRun
+from bridge.engines.nuts import NutsSettings, StanRun, sampler_stats
 from bridge.engines.stan_plan import plan
 from bridge.engines.stan_program import Program
 from bridge.engines.stan_tuning import EXPECTED_ITERATIONS
@@ -49,8 +49,7 @@ def sample(program: Program, data: Mapping[str, Any], settings: NutsSettings) ->
             parallel_chains=settings.cores,
             refresh=max(1, iterations // 100) if is_shown else 0,
         )
-    stats = {SAMPLE_STATS[name]: fit.sampler_stats[:, :, i] for i, name in enumerate(stanli.SAMPLER_COLUMNS)}
-    stats["diverging"] = stats["diverging"] > 0
+    stats = sampler_stats({name: fit.sampler_stats[:, :, i] for i, name in enumerate(stanli.SAMPLER_COLUMNS)})
     return StanRun(program.nodes(fit), stats, chosen.record(settings), {"stanli": version("stanli")})
 
 

@@ -16,6 +16,7 @@ from bridge.errors import EngineError, InputError, UnsupportedError
 
 # Where stanli 0.24 falls back on its interpreter, this function takes only the first element of a vector.
 _T_TAIL_OF_VARIABLES = re.compile(r"student_t_lccdf\s*\([^)]*[A-Za-z]|~\s*student_t[^;]*\bT\s*\[")
+_MANGLED, _RESPELT = "_stan_", "_respelt_for_stanli"
 
 
 def stan_values(values: Mapping[str, Any]) -> dict[str, Array]:
@@ -54,7 +55,7 @@ class Program:
         document = json.dumps({key: value.tolist() for key, value in stan_values(data).items()})
         try:
             with warnings.catch_warnings(record=True, action="always") as notes:
-                self.model = stanli.Model(stan_code=code, data=document, seed=seed)
+                self.model: Any = stanli.Model(stan_code=code, data=document, seed=seed)
         except RuntimeError as error:
             message = str(error).strip()
             if re.match("Syntax error|Semantic error", message):
@@ -67,6 +68,15 @@ class Program:
             raise UnsupportedError(f"stanli cannot run the generated quantities of {name}: {cause[0]}")
         if any("interpreter" in str(note.message) for note in notes) and _T_TAIL_OF_VARIABLES.search(code):
             raise UnsupportedError(f"stanli cannot run {name}: it would get student_t_lccdf wrong there.")
+        # stanli renames what has a name that C++ reserves, such as `or`, and then cannot set it.
+        if reserved := {
+            n.removeprefix(_MANGLED)
+            for n in node_shapes(self.model._column_names()[0])
+            if n.startswith(_MANGLED)
+        }:
+            respelt = re.sub(rf"\b({'|'.join(reserved)})\b", rf"\1{_RESPELT}", code)
+            self.model = Program(respelt, data, seed, name).model
+        self._reserved = reserved
         self.size: int = self.model.n_unconstrained
         self._code, self._data, self._seed = code, data, seed
 
@@ -83,12 +93,16 @@ class Program:
     @cached_property
     def parameters(self) -> dict[str, tuple[int, ...]]:
         """The shape of each parameter. One of size zero has no columns, and is absent."""
-        return node_shapes(self.model.constrained_names)
+        return self._own_names(self.model.constrained_names)
 
     @cached_property
     def columns(self) -> dict[str, tuple[int, ...]]:
         """The shape of all that a draw holds."""
-        return node_shapes(self.model._column_names()[0])
+        return self._own_names(self.model._column_names()[0])
+
+    def _own_names(self, columns: list[str]) -> dict[str, tuple[int, ...]]:
+        own = {name + _RESPELT: name for name in self._reserved}
+        return {own.get(name, name): shape for name, shape in node_shapes(columns).items()}
 
     @cached_property
     def _empty_parameters(self) -> dict[str, list[float]]:
@@ -115,7 +129,10 @@ class Program:
         """Raises ValueError where a value is outside its parameter's bounds."""
         if self.size == 0:
             return np.empty(0)
-        document = {name: np.reshape(values[name], shape).tolist() for name, shape in self.parameters.items()}
+        document = {
+            name + _RESPELT * (name in self._reserved): np.reshape(values[name], shape).tolist()
+            for name, shape in self.parameters.items()
+        }
         position: Floats = self.model.unconstrain(json.dumps(self._empty_parameters | document))
         return position
 

@@ -1,16 +1,18 @@
 """Arguments that every sampler takes: the seed and the initial values."""
 
 import inspect
+import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from bridge.arguments import whole_number
 from bridge.arrays import Array
-from bridge.data.reading import read_data
+from bridge.data.reading import read_data, read_sets
 from bridge.data.values import numeric_data
-from bridge.errors import InputError, whole_number
+from bridge.errors import InputError
 from bridge.files import PathLike
 
 type Inits = (
@@ -30,6 +32,8 @@ def chosen_seed(seed: int | None) -> int:
 def chain_inits(inits: Inits, chains: int, seed: int) -> list[dict[str, Array]]:
     """One set of values for each chain. `.RNG` entries are dropped: R2jags overwrites them too."""
     given: list[Any]
+    if isinstance(inits, str | os.PathLike):
+        inits = read_sets(inits) or inits
     if inits is None:
         given = [{}] * chains
     elif callable(inits):

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice
 from bridge.arrays import Array
 from bridge.engines.nuts import NutsSettings
 from bridge.engines.stan_program import Program
-from bridge.errors import InputError, check_choice, suggestion, warn
+from bridge.errors import InputError, suggestion, warn
 from bridge.files import PathLike
 from bridge.fitting.arguments import Inits
 from bridge.fitting.brm_fit import BrmFit
 from bridge.fitting.brm_request import Request, new_request
-from bridge.fitting.stan import nuts_settings, run_stan
+from bridge.fitting.stan_sampling import nuts_settings, run_stan
 from bridge.formula.draws import named_draws, node_labels, prior_draws
 from bridge.formula.prior_table import default_table, table_frame
 
@@ -119,7 +120,7 @@ def _on_stan(request: Request, settings: NutsSettings, engine: str, starts_at_ze
         posterior=posterior,
         labels=node_labels(model),
         sample_stats=run.sample_stats,
-        engine="cmdstan" if "CmdStan" in run.versions else "stan",
+        engine=run.engine,
         model=program.code,
         settings=dict(run.settings),
         versions=run.versions,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bridge.arguments import as_list
 from bridge.arrays import Floats
 from bridge.errors import InputError, suggestion
 from bridge.formula.model import Model, addition_variables
@@ -86,7 +87,7 @@ def conditional_effects(
         )
         effects = list(dict.fromkeys(":".join(names) for names in named if 1 <= len(names) <= 2))
     found = ConditionalEffects()
-    for effect in [effects] if isinstance(effects, str) else effects:
+    for effect in as_list(effects):
         names = effect.split(":")
         for name in (name for name in (*names, *conditions) if name not in columns):
             raise InputError(f"The model has no variable '{name}'.{suggestion(name, columns)}")

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice, whole_number
 from bridge.arrays import Array, Floats
 from bridge.data.tables import read_table
 from bridge.display import Display
 from bridge.engines.memory import check_draws_fit
-from bridge.errors import InputError, check_choice, whole_number
+from bridge.errors import InputError
 from bridge.fitting import brm_tables
 from bridge.fitting.brm_request import Request, saved_request
 from bridge.formula.draws import prior_nodes

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice
 from bridge.arrays import Array, Floats
 from bridge.data.tables import find_column, read_table
 from bridge.data.values import numeric_data
-from bridge.errors import InputError, UnknownNameError, UnsupportedError, check_choice, listing
+from bridge.errors import InputError, UnknownNameError, UnsupportedError, listing
 from bridge.formula.calls import parse_pasted
-from bridge.formula.columns import Column, from_pandas
+from bridge.formula.columns import Column, column_kinds, from_pandas, saved_columns
 from bridge.formula.distributions import named_values
 from bridge.formula.model import Model, build_model, model_columns
 from bridge.formula.names import deparse
@@ -115,7 +116,7 @@ class Request:
             "prior": [statement.record() for statement in self.priors],
             "stanvars": {name: value.tolist() for name, value in self.stanvars.items()},
             "sample_prior": self.sample_prior,
-            "columns": {name: [column.kind, list(column.levels)] for name, column in self.columns.items()},
+            "columns": column_kinds(self.columns),
         }
 
     def fingerprint(self) -> str:
@@ -182,9 +183,6 @@ def _possible_columns(formula: str, frame: pd.DataFrame) -> dict[str, Column]:
 
 
 def saved_request(record: Mapping[str, Any], values: Mapping[str, Array]) -> Request:
-    columns = {
-        name: Column(np.asarray(values[name], float), kind, tuple(levels))
-        for name, (kind, levels) in record["columns"].items()
-    }
+    columns = saved_columns(record["columns"], values)
     priors, stanvars = read_priors(record["prior"]), numeric_data(record["stanvars"])
     return Request(record["formula"], record["family"], priors, stanvars, record["sample_prior"], columns)

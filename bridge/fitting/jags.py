@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from bridge.bugs.text import read_model
-from bridge.errors import InputError, check_choice, listing, suggestion, whole_number
+from bridge.arguments import as_list, check_choice, whole_number
+from bridge.bugs.text import read_model, variable_names
+from bridge.errors import InputError, listing, suggestion
 from bridge.files import PathLike
 from bridge.fitting.arguments import Inits, chain_inits, chosen_seed
-from bridge.fitting.deviance import BugsFit
+from bridge.fitting.bugs_fit import BugsFit
 from bridge.fitting.jags_fit import JagsOptions, fit_jags
-from bridge.fitting.jags_request import JagsRequest, parse_monitors, variable_names
+from bridge.fitting.jags_request import JagsRequest
 from bridge.fitting.model_data import model_data, unread_outcomes
+from bridge.fitting.monitors import parse_monitors
 from bridge.syntax.source import Source
 
 ENGINES = ("jags", "r", "stan", "cmdstan")
@@ -47,7 +49,7 @@ def jags(
     Parameters
     ----------
     data : a dict, a data frame, a data file, or a list of these. NaN, None and NA are missing values.
-    inits : one dict or file for all chains, a list with one for each, or a function that returns a dict.
+    inits : one dict or file for all chains, a list (or R file) with one for each, or a function returning one.
         The function may take `chain` (from 1) and `rng` (a NumPy generator seeded by `seed`).
     parameters_to_save : the nodes to record, whole or in part (`"mu[2:3]"`).
     model_file : the model's path, or its text.
@@ -125,7 +127,7 @@ def jags(
 
 def _modules(wanted: Sequence[str]) -> tuple[str, ...]:
     """dic is always loaded: it adds no sampler, and the density needs it."""
-    wanted = [wanted] if isinstance(wanted, str) else wanted
+    wanted = as_list(wanted)
     for module in wanted:
         check_choice("jags_module", module, _MODULES)
     return tuple(dict.fromkeys(("dic", *wanted)))

@@ -1,28 +1,22 @@
 """A fit on JAGS itself, through pyjags or R2jags, and how it is continued."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from bridge.arrays import Array, Booleans, Floats
+from bridge.arguments import whole_number
+from bridge.arrays import Array
+from bridge.bugs.text import variable_names
 from bridge.engines import jags as engine
 from bridge.engines.jags import JagsRun
 from bridge.engines.jags_chains import Job, Stage
-from bridge.engines.jags_density import JagsDensity
 from bridge.engines.jags_errors import explaining
-from bridge.errors import InputError, whole_number
-from bridge.fitting.deviance import BugsFit
-from bridge.fitting.jags_request import (
-    JagsRequest,
-    monitored_nodes,
-    parse_monitors,
-    select_monitored,
-    variable_names,
-)
-from bridge.result.density import Density, Evaluation, Point, chosen_draws, covers
+from bridge.errors import InputError
+from bridge.fitting.bugs_fit import BugsFit
+from bridge.fitting.jags_fit_density import JagsFitDensity
+from bridge.fitting.jags_request import JagsRequest
+from bridge.fitting.monitors import monitored_nodes, parse_monitors, select_monitored
+from bridge.result.density import Density
 from bridge.syntax.source import Source
 
 
@@ -66,10 +60,9 @@ class JagsFit(BugsFit):
         run = _Run(self.engine, self._source(), self.data, self.extras, settings, int(self.seed or 0))
         return run.fit([], self._token, progress)
 
-    def density(self) -> "_FitDensity":
-        return _FitDensity(
-            _Run("jags", self._source(), self.data, self.extras, self.settings, self.seed or 0), self
-        )
+    def density(self) -> Density:
+        run = _Run("jags", self._source(), self.data, self.extras, self.settings, self.seed or 0)
+        return JagsFitDensity(run.source, run.job(), self.posterior)
 
     def _source(self) -> Source:
         return Source(self.model, self.settings["model_name"])
@@ -204,47 +197,3 @@ class _Run:
         run, graph_counts = r2jags.sample(self.job(), self.seed, arguments, updates)
         settings |= graph_counts
         return run
-
-
-class _FitDensity:
-    def __init__(self, run: _Run, fit: JagsFit) -> None:
-        from bridge.bugs.graph import build_graph
-        from bridge.bugs.statements import parse_model
-
-        self._run, self._fit = run, fit
-        job, model = run.job(), parse_model(run.source)
-        try:
-            computed = build_graph(
-                model if job.run_data_block else replace(model, data_block=[]), run.data
-            ).computed
-        except InputError:  # it uses what only JAGS can read, so go by whole variables
-            random = {statement.target.name for statement in model.statements if statement.is_stochastic}
-            computed = {name: np.ones((), bool) for name in variable_names(run.source) - random}
-        self._density = JagsDensity(
-            run.source, run.data, job.modules, job.run_data_block, job.inits[0], computed
-        )
-
-    @property
-    def free(self) -> dict[str, Booleans]:
-        return self._density.free
-
-    def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
-        posterior = self._fit.posterior
-        if not covers(posterior, self.free):
-            # Not all were monitored. A short run comes near enough: any point in the support will do.
-            job = replace(self._run.job(), nodes=list(self.free), deviance=False)
-            stages = [Stage("adapt", 100), Stage("burn", 100), Stage("sample", 2 * count, 2)]
-            with explaining(self._run.source, self._run.data):
-                posterior = engine.sample(job, stages, 0, None, None, False).posterior
-        return chosen_draws({node: posterior[node] for node in self.free}, count, seed)
-
-    def evaluate(self, point: Point) -> Evaluation:
-        return self._density.evaluate(point)
-
-    def other_forms(self) -> Iterator[Density]:
-        from bridge.bugs.translation import Translation
-        from bridge.fitting.translated_density import marginal_forms
-
-        return marginal_forms(
-            self, lambda: Translation.of(self._run.source, self._run.data, (), deviance=False)
-        )

@@ -1,64 +1,27 @@
-"""`translate()`, and the fit of a JAGS model on Stan."""
+"""The fit of a JAGS model on Stan."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bridge.arrays import Array, Floats
-from bridge.bugs.text import read_model
+from bridge.bugs.text import variable_names
 from bridge.bugs.translation import Translation
 from bridge.engines.nuts import NutsSettings, StanRun
 from bridge.errors import EngineError, InputError
-from bridge.files import PathLike
+from bridge.fitting.bugs_fit import BugsFit
 from bridge.fitting.centring import better_centred
-from bridge.fitting.deviance import BugsFit
-from bridge.fitting.jags_request import (
-    JagsRequest,
-    check_ranges,
-    monitored_nodes,
-    parse_monitors,
-    select_monitored,
-    variable_names,
-)
-from bridge.fitting.model_data import model_data
-from bridge.fitting.stan import nuts_settings, run_stan
+from bridge.fitting.jags_request import JagsRequest
+from bridge.fitting.monitors import check_ranges, monitored_nodes, parse_monitors, select_monitored
+from bridge.fitting.stan_sampling import nuts_settings, run_stan
 from bridge.fitting.translated_density import TranslatedDensity
 from bridge.fitting.translation_check import check_against_jags
 from bridge.result.density import chosen_draws, covers
 from bridge.syntax.source import Source
 
 _CAREFUL_ADAPT_DELTA = 0.98
-
-
-def translate(
-    model_file: PathLike,
-    data: Any = None,
-    parameters_to_save: str | Iterable[str] | None = None,
-    *,
-    DIC: bool = True,
-    centred: Iterable[str] = (),
-) -> Translation:
-    """A JAGS model as a Stan program, in `.code`, with its data, in `.data`.
-
-    Parameters
-    ----------
-    model_file, data : as in `jags`. The program depends on which values are missing.
-    parameters_to_save : the nodes that a draw must hold; by default, the unobserved stochastic ones.
-    DIC : also compute the deviance.
-    centred : hierarchical nodes to leave as they are written. The others are non-centred.
-    """
-    source = read_model(model_file)
-    names = variable_names(source)
-    monitored = (
-        None if parameters_to_save is None else monitored_nodes(parse_monitors(parameters_to_save, names))
-    )
-    kept = [centred] if isinstance(centred, str) else list(centred)
-    translation = Translation.of(source, model_data(data, names)[0], monitored, DIC, kept)
-    _ = translation.written  # so that a refusal comes now
-    return translation
 
 
 class TranslatedFit(BugsFit):
@@ -137,7 +100,7 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
     fit = TranslatedFit(
         posterior=select_monitored(translation.nodes(run.posterior), request.monitors),
         sample_stats=run.sample_stats,
-        engine="cmdstan" if "CmdStan" in run.versions else "stan",
+        engine=run.engine,
         model=request.source.text,
         data=dict(request.data),
         settings=record | run.settings,

@@ -1,6 +1,6 @@
 """A column as R would hold it: numbers, logicals, text or a factor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bridge.arrays import Array, Booleans, Floats
-from bridge.data.values import numeric_array, r_levels
+from bridge.data.levels import r_levels
+from bridge.data.values import numeric_array
 from bridge.errors import InputError
 from bridge.formula.names import r_number
 
@@ -103,3 +104,17 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         # Only identifiers are so long, and as floats they would run together.
         return from_pandas(name, series.astype("category"))
     return Column(values, "logical" if held == "boolean" else "number")
+
+
+def column_kinds(columns: Mapping[str, Column]) -> dict[str, list[Any]]:
+    """All but the values, as a Result's settings hold it."""
+    return {name: [column.kind, list(column.levels)] for name, column in columns.items()}
+
+
+def saved_columns(
+    kinds: Mapping[str, Any], values: Mapping[str, Array], prefix: str = ""
+) -> dict[str, Column]:
+    return {
+        name: Column(np.asarray(values[prefix + name], float), kind, tuple(levels))
+        for name, (kind, levels) in kinds.items()
+    }

@@ -15,8 +15,9 @@ from bridge.arrays import Floats
 from bridge.errors import InputError, listing
 from bridge.formula.columns import Column
 from bridge.formula.names import brms_name, label
+from bridge.formula.r_arithmetic import OrthogonalPolynomials
 from bridge.formula.terms import Term, Terms
-from bridge.formula.variables import OrthogonalPolynomials, Table
+from bridge.formula.variables import Table
 from bridge.syntax.tree import Expression, Name
 
 MAX_COLUMNS = 5000

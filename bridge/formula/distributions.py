@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import suggestion
-from bridge.formula.calls import ADVICE, parse_pasted, unsupported
+from bridge.formula.calls import ADVICE, unsupported
 from bridge.formula.names import deparse
 from bridge.formula.variables import ARITHMETIC
 from bridge.syntax.tree import Binary, Call, Expression, Group, Index, Name, Number, Unary, walk
@@ -109,11 +109,6 @@ class Distribution:
         if frozen.cdf(lower) > 0.5:  # the upper tail keeps its precision only as a survival function
             return np.asarray(frozen.isf(rng.uniform(frozen.sf(upper), frozen.sf(lower), count)))
         return np.asarray(frozen.ppf(rng.uniform(frozen.cdf(lower), frozen.cdf(upper), count)))
-
-
-def parse_distribution(text: str, stanvars: Mapping[str, Floats] | None = None) -> Distribution:
-    """Read a prior such as `normal(0, 10)`."""
-    return read_distributions(parse_pasted(text, "prior"), stanvars or {}, 1)[0]
 
 
 def read_distributions(node: Expression, stanvars: Mapping[str, Floats], count: int) -> list[Distribution]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bridge.errors import suggestion
-from bridge.formula import distributions, families, parsing, variables
+from bridge.formula import distributions, families, functions, parsing
 from bridge.formula.calls import parse_pasted
 from bridge.formula.names import deparse
 from bridge.formula.priors import Statement
@@ -15,7 +15,7 @@ _MATHEMATICS = (
 _OF_FORMULAS = "lf gr offset c list brmsfamily Gamma Beta mvbrmsformula"
 _KNOWN_CALLS = frozenset(
     [
-        *variables.FUNCTIONS,
+        *functions.FUNCTIONS,
         *parsing.ONLY_IN_BRMS,
         *parsing.FORMULA_FUNCTIONS,
         *parsing.ADDITIONS,

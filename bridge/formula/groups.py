@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.arrays import Floats
-from bridge.data.values import r_levels
+from bridge.data.levels import r_levels
 from bridge.errors import InputError, listing
 from bridge.formula.columns import Column
 from bridge.formula.design import design_matrix

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special, stats
 
 from bridge.arrays import Floats
-from bridge.formula.families import LINKS, Family
+from bridge.formula.families import Family
+from bridge.formula.links import LINKS
 from bridge.formula.response import Range
 
 

@@ -14,8 +14,8 @@ from bridge.formula.calls import parse_pasted
 from bridge.formula.columns import Column
 from bridge.formula.design import design_matrix
 from bridge.formula.draws import covariance_factor, effect_values
-from bridge.formula.families import LINKS
 from bridge.formula.groups import Block, GroupEffect, membership
+from bridge.formula.links import LINKS
 from bridge.formula.model import Model, addition_variables, offset, term_variables
 from bridge.formula.names import label
 from bridge.formula.outcomes import OrdinalOutcomes, Outcomes

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from bridge.formula.calls import ADVICE
-from bridge.formula.families import AUXILIARIES, LINKS
+from bridge.formula.families import AUXILIARIES
+from bridge.formula.links import LINKS
 from bridge.formula.model import Model
 from bridge.formula.names import r_number
 from bridge.formula.priors import Priors, Statement
-from bridge.formula.variables import r_round
+from bridge.formula.r_arithmetic import r_round
+from bridge.result.summary import MAD_TO_SD
 
 _LEAST_SCALE = 2.5
-_MAD_TO_SD = 1.4826
 
 
 class Slot(NamedTuple):
@@ -91,7 +92,7 @@ def _scaled_to_response(model: Model, link: str, is_located: bool = False) -> st
     if transform is not None and response.kind == "number":
         values = transform(response.values)
         median = np.median(values)
-        spread = r_round(_MAD_TO_SD * np.median(np.abs(values - median)), 1)
+        spread = r_round(MAD_TO_SD * np.median(np.abs(values - median)), 1)
         scale = max(scale, float(spread)) if np.isfinite(spread) else scale
         if is_located:
             offset = model.predictors["mu"].offset

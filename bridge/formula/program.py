@@ -9,8 +9,8 @@ from bridge.arrays import Array
 from bridge.engines.stan_writer import Writer, real
 from bridge.errors import listing
 from bridge.formula.collapse import collapsed
-from bridge.formula.families import LINKS
 from bridge.formula.groups import Block
+from bridge.formula.links import LINKS
 from bridge.formula.model import Model, Predictor
 from bridge.formula.names import deparse
 from bridge.formula.parameters import Parameter, block_labels

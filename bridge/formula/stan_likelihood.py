@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.arrays import Booleans
 from bridge.engines.stan_writer import Writer
-from bridge.formula.families import LINKS
+from bridge.formula.links import LINKS
 from bridge.formula.model import Model
 from bridge.formula.response import Range
 

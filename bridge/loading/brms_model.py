@@ -11,7 +11,7 @@ from bridge.errors import InputError
 from bridge.fitting.brm_fit import BrmFit
 from bridge.fitting.brm_request import Request, new_request
 from bridge.formula.families import FAMILIES, family_name
-from bridge.formula.variables import OrthogonalPolynomials
+from bridge.formula.r_arithmetic import OrthogonalPolynomials
 from bridge.result.result import Result
 
 _PRIOR_COLUMNS = ("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")

@@ -10,12 +10,12 @@ from bridge.files import PathLike, existing_file
 
 _CLASSES = {
     "draws": "result.result:Result",
-    "bugs": "fitting.deviance:BugsFit",
+    "bugs": "fitting.bugs_fit:BugsFit",
     "jags": "fitting.jags_fit:JagsFit",
     "stan": "fitting.stan:StanFit",
     "translated": "fitting.translated:TranslatedFit",
     "brm": "fitting.brm_fit:BrmFit",
-    "meta_analysis": "trials.meta_analysis:MetaAnalysis",
+    "meta_analysis": "trials.meta_result:MetaAnalysis",
     "reanalysis": "trials.reanalysis:Reanalysis",
     "trial_cea": "trial_economics.fit:TrialFit",
 }

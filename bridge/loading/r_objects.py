@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Array, Floats
-from bridge.data.data_file import option
 from bridge.data.limits import reading_as
 from bridge.data.r_files import read_r_objects
 from bridge.data.r_values import RValue, to_python
-from bridge.engines.nuts import SAMPLE_STATS
+from bridge.engines.nuts import sampler_stats
 from bridge.errors import InputError, listing
-from bridge.fitting.deviance import BugsFit
+from bridge.fitting.bugs_fit import LAST_STATE, BugsFit
 from bridge.result.columns import gather_brms_nodes, gather_nodes
 from bridge.result.result import Result
 
@@ -27,7 +26,10 @@ def read_fit(file: Path, name: str | None) -> Any:
         kinds = "a brmsfit, stanfit, R2jags, jagsUI, mcmc.list, draws_array or bcea object"
         raise InputError(f"{file} holds no fit that can be read: {kinds}. For data, use read_data.")
     if len(fits) > 1:
-        raise InputError(f"{file} holds {listing(fits)}. Choose one: {option('name', next(iter(fits)))}.")
+        first = next(iter(fits))
+        raise InputError(
+            f"{file} holds {listing(fits)}. Choose one: load(path, {first!r}) or --name {first!r}."
+        )
     reader, value = next(iter(fits.values()))
     with reading_as(file, "a saved fit"):
         fit = reader(value)
@@ -69,6 +71,11 @@ def _with_model(fit: BugsFit, jags_model: RValue) -> BugsFit:
     kept = jags_model["model"].variables()
     fit.model = "\n".join(kept.get("model.code", RValue()).strings)
     fit.data = {name: value.numbers for name, value in kept.get("model.data", RValue()).items()}
+    # Where the first chain stopped is a place from which the model can start again.
+    for state in kept.get("model.state", RValue()).elements[:1]:
+        fit.extras = {
+            LAST_STATE + name: value.numbers for name, value in state.items() if not name.startswith(".RNG")
+        }
     return fit
 
 
@@ -106,12 +113,12 @@ def _stan_draws(stanfit: RValue) -> tuple[list[str], Floats, dict[str, Array]]:
         for row, column in zip(draws[:, position], chain.elements, strict=True):
             row[:] = column.numbers[warmup:]
     records = [chain.attribute("sampler_params") for chain in chains]
-    stats = {
-        new: np.array([record[old].numbers[-draws.shape[2] :] for record in records])
-        for old, new in SAMPLE_STATS.items()
-        if records[0][old]
-    }
-    stats |= {"diverging": stats["diverging"] > 0} if "diverging" in stats else {}
+    stats = sampler_stats(
+        {
+            name: np.array([record[name].numbers[-draws.shape[2] :] for record in records])
+            for name in records[0].names
+        }
+    )
     if "lp__" in names[-1:]:
         names, draws, stats["lp"] = names[:-1], draws[:-1], draws[-1]
     return names, np.moveaxis(draws, 0, 2), stats

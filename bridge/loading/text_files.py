@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bridge.arrays import Array, Floats
+from bridge.arrays import Floats
 from bridge.data import limits
-from bridge.engines.nuts import SAMPLE_STATS
+from bridge.engines.nuts import apart_from_stats
 from bridge.errors import InputError, listing
 from bridge.files import PathLike, existing_file
-from bridge.fitting.deviance import BugsFit
+from bridge.fitting.bugs_fit import BugsFit
 from bridge.result.columns import gather_nodes
 from bridge.result.result import Result
 
@@ -78,8 +78,7 @@ def _from_cmdstan(files: Sequence[Path]) -> Result:
         for name in first
     ]
     nodes, labels = gather_nodes(names, np.array([table.to_numpy() for table, _ in chains]))
-    stats: dict[str, Array] = {new: nodes.pop(old) for old, new in SAMPLE_STATS.items() if old in nodes}
-    stats |= {"diverging": stats["diverging"] > 0} if "diverging" in stats else {}
+    nodes, stats = apart_from_stats(nodes)
     version = ".".join(settings.get(f"stan_version_{part}", "?") for part in ("major", "minor", "patch"))
     return Result(
         posterior=nodes,

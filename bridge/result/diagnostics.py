@@ -133,15 +133,6 @@ def mcse_mean(draws: Floats) -> Floats:
     return standard_deviation(draws) / np.sqrt(ess_mean(draws))
 
 
-@np.errstate(all="ignore")
-def mcse_sd(draws: Floats) -> Floats:
-    """By the delta method from the error of the variance; it assumes no normality."""
-    squares = (draws - draws.mean(axis=(1, 2), keepdims=True)) ** 2
-    variance_error = pooled(squares).var(axis=1) / ess_mean(squares)
-    error: Floats = np.sqrt(variance_error / pooled(squares).mean(axis=1) / 4)
-    return error
-
-
 def mcse_quantile(draws: Floats, probability: float) -> Floats:
     """Half the width of the order statistics that lie one standard error either side."""
     from scipy.special import betaincinv

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import as_list
 from bridge.arrays import Floats
 from bridge.errors import InputError
 from bridge.result.expressions import ARITHMETIC, COMPARISONS, evaluate, quantity_parser
@@ -57,7 +58,7 @@ def hypothesis_table(
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
     rows = []
-    for hypothesis in map(parse_hypothesis, [texts] if isinstance(texts, str) else texts):
+    for hypothesis in map(parse_hypothesis, as_list(texts)):
         draws = evaluate(hypothesis.difference, posterior)
         if np.ndim(draws) == 0:
             raise hypothesis.difference.span.error("this names no parameter.")

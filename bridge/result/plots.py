@@ -1,15 +1,23 @@
 """Trace, density, rank and forest plots, drawn by ArviZ."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bridge.errors import InputError, check_choice, warn
+from bridge.arguments import check_choice
+from bridge.errors import InputError, warn
 from bridge.plotting import literal
 from bridge.result.result import Names, Result
 
 _FUNCTIONS = {"trace": "plot_trace", "density": "plot_dist", "rank": "plot_rank", "forest": "plot_forest"}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "trace": {"visuals": {"trace": {"alpha": 0.6, "linewidth": 0.5}}},  # or the last chain hides the others
+    "density": {"ci_prob": 0.95},
+    "rank": {"thin": True},  # its test is too ready to flag autocorrelated draws
+    "forest": {"ci_probs": (0.5, 0.95), "combined": True},
+}
 _MOST_PANELS = 40  # ArviZ's own limit
 _DEFAULT_PANELS = 12
 
@@ -36,13 +44,19 @@ def plot(result: Result, kind: str, names: Names, **options: Any) -> Any:
         warn(f"Showing {most} of {len(varying):,} quantities. Choose others with names=.")
     coords = {"chain": np.arange(result.n_chains), "draw": np.arange(result.n_draws)}
     tree = xr.DataTree.from_dict({"posterior": xr.Dataset(dict(list(varying.items())[:most]), coords)})
-    by_kind: dict[str, dict[str, Any]] = {
-        "density": {"ci_prob": 0.95},
-        "forest": {"ci_probs": (0.5, 0.95), "combined": True},
-    }
-    drawn = getattr(arviz_plots, _FUNCTIONS[kind])(
-        tree, backend="matplotlib", **by_kind.get(kind, {}) | options
-    )
+    with warnings.catch_warnings():
+        # About ArviZ's own calls of xarray, which nobody here can change.
+        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz_plots")
+        drawn = getattr(arviz_plots, _FUNCTIONS[kind])(
+            tree, backend="matplotlib", **_OPTIONS.get(kind, {}) | options
+        )
     figure = drawn.viz["figure"].item()
     figure.set_layout_engine("constrained")
+    if kind == "forest":
+        labels, intervals = figure.axes[:2]
+        labels.set_axis_off()
+        intervals.set_xlabel("mean, with 50% and 95% intervals" if not options else "")
+        intervals.margins(y=0.5 / min(len(varying), most))
+        if "figure_kwargs" not in options:
+            figure.set_size_inches(7.5, 1 + 0.35 * min(len(varying), most))
     return np.array(figure.axes, dtype=object)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from bridge.arguments import check_choice
 from bridge.arrays import Floats
-from bridge.errors import check_choice
 from bridge.plotting import axes, colour, literal
 
 TYPES = ("dens_overlay", "ecdf_overlay", "bars", "stat", "intervals", "scatter_avg")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from bridge.arguments import as_list
 from bridge.arrays import Array, Floats
 from bridge.errors import InputError, UnknownNameError, UnsupportedError, suggestion, warn
 from bridge.files import PathLike
@@ -106,9 +107,9 @@ class Result:
             raise UnknownNameError(f"This result has no node '{node}'.{suggestion(node, self.posterior)}")
         if not indices or (indices == ["1"] and self.posterior[node].ndim == 2):
             return self.posterior[node]
-        elements, element = self._elements(node), f"{node}[{','.join(indices)}]"
-        if name in elements:  # a label may hold a comma and a space
-            return elements[name]
+        elements = self._elements(node)
+        # As it is typed comes first, since a label may itself hold a comma and a space.
+        element = name if name in elements else f"{node}[{','.join(indices)}]"
         if element not in elements:
             first, last = next(iter(elements), "none"), next(reversed(elements), "none")
             raise UnknownNameError(f"This result has no '{element}'. Its elements run {first} to {last}.")
@@ -121,7 +122,7 @@ class Result:
     def columns(self, names: Names = None) -> Columns:
         """The scalar quantities in the given nodes or elements; by default, in all nodes."""
         chosen: dict[str, Floats] = {}
-        for name in self.posterior if names is None else [names] if isinstance(names, str) else names:
+        for name in self.posterior if names is None else as_list(names):
             chosen |= self._elements(name) if name in self.posterior else {name: self.by_chain(name)}
         return Columns(list(chosen), list(chosen.values()))
 
@@ -214,7 +215,7 @@ class Result:
 
     def effect(self, name: str | None = None, **options: Any) -> Effect:
         """The named quantity as a treatment effect, with clinical probabilities."""
-        from bridge.trials.effect import from_result
+        from bridge.trials.from_draws import from_result
 
         return from_result(self, name, **options)
 

@@ -13,7 +13,7 @@ from bridge.result.columns import Columns
 
 # Blocks of this many draws stay in the processor's cache, and bound the memory that a summary takes.
 _BLOCK_DRAWS = 200_000
-_MAD_TO_SD = 1.4826
+MAD_TO_SD = 1.4826
 
 
 def interval_tails(prob: float) -> tuple[float, float]:
@@ -28,7 +28,7 @@ def centre_and_spread(draws: Floats, robust: bool) -> tuple[Floats, Floats]:
     if not robust:
         return flat.mean(axis=1), diagnostics.standard_deviation(draws)
     median = np.median(flat, axis=1)
-    return median, _MAD_TO_SD * np.median(np.abs(flat - median[:, None]), axis=1)
+    return median, MAD_TO_SD * np.median(np.abs(flat - median[:, None]), axis=1)
 
 
 def summarise(columns: Columns, prob: float = 0.95, robust: bool = False) -> pd.DataFrame:

@@ -5,27 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from bridge.errors import InputError, suggestion
 from bridge.result.result import Result
 from bridge.studies.decisions import FIGURES, Decision, DecisionFigure
 from bridge.studies.estimates import Estimate, Summary
 from bridge.studies.printed import Printed, read_printed
+from bridge.studies.printouts import PERCENTILE, pasted_rows
 from bridge.studies.settings import Table
-from bridge.syntax.source import plain_text
 
 # What JAGS prints when it compiles a model. Only R2jags passes it on.
 GRAPH_COUNTS = ("graph_size", "observed_nodes", "unobserved_nodes")
 _NAMED = {"pV": "var(deviance) / 2", "DIC": "mean(deviance) + var(deviance) / 2"}
 _STATISTICS = ("value", "mean", "sd", "median", "probability", "shortest")
 _OPTIONS = ("of", "decimals", "ess", "mcse", "error", "as_coded", "correct")
-_PERCENTILE = re.compile(r"\d{1,2}(\.\d+)?%")
-# The headings of R2jags, rstan, OpenBUGS and ours. R2jags's n.eff is too crude to use.
-_HEADINGS = {
-    **{name: name for name in ("mean", "sd", "median", "ess", "mcse", "probability")},
-    **{"mu.vect": "mean", "sd.vect": "sd", "val2.5pc": "2.5%", "val97.5pc": "97.5%"},
-    **{"n_eff": "ess", "ess_bulk": "ess", "mc_error": "mcse"},
-    **dict.fromkeys(("rhat", "n.eff", "se_mean", "ess_tail", "start", "sample"), ""),
-}
 
 
 class Quantity(Protocol):
@@ -56,7 +47,7 @@ class Claim:
 
 def read_claims(fit: Table, decision: Decision | None) -> list[Claim]:
     figures = fit.table("figures")
-    rows = [*_pasted_rows(fit.text("table"), f"{fit.where} > table"), *figures.values.items()]
+    rows = [*pasted_rows(fit.text("table"), f"{fit.where} > table").items(), *figures.values.items()]
     claims = [claim for name, row in rows for claim in _row_claims(name, row, f"{figures.where} > {name}")]
     claims += _decision_claims(fit.table("cea"), decision) if decision else []
     labels = [claim.label for claim in claims]
@@ -65,30 +56,9 @@ def read_claims(fit: Table, decision: Decision | None) -> list[Claim]:
     return claims
 
 
-def _pasted_rows(text: str, where: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    lines = [re.sub(r",\s+(?=[^\[]*\])", ",", line).split() for line in plain_text(text).splitlines()]
-    lines = [cells for cells in lines if cells]
-    if not lines:
-        return
-    width = len(lines[1]) - 1 if len(lines) > 1 else 0
-    if not width or len(lines[0]) - width not in (0, 1):
-        raise InputError(f"{where}: give a line of headings, then a node and its figures on each line.")
-    keys = [h if _PERCENTILE.fullmatch(h) else _HEADINGS.get(h.lower()) for h in lines[0][-width:]]
-    if None in keys:
-        unknown = lines[0][-width:][keys.index(None)]
-        raise InputError(f"{where}: '{unknown}' is not a known heading.{suggestion(unknown, _HEADINGS)}")
-    for name, *cells in lines[1:]:
-        if len(cells) != width:
-            raise InputError(f"{where}: '{name}' has {len(cells)} figures, not {width}. Write NA for a gap.")
-        row: dict[str, Any] = {
-            key: cell for key, cell in zip(keys, cells, strict=True) if key and cell != "NA"
-        }
-        yield name, row | {key: read_printed(row[key], where).centre for key in ("ess", "mcse") if key in row}
-
-
 def _row_claims(name: str, given: object, where: str) -> Iterator[Claim]:
     values = given if isinstance(given, Mapping) else {"value": given}
-    percentiles = [key for key in values if _PERCENTILE.fullmatch(key) and float(key[:-1])]
+    percentiles = [key for key in values if PERCENTILE.fullmatch(key) and float(key[:-1])]
     row = Table(values, where, [*_STATISTICS, *_OPTIONS, "2.5%", "97.5%", *percentiles])
     figures = {key: value for key, value in values.items() if key not in _OPTIONS}
     if "shortest" in figures:

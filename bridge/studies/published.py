@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass
 
-from bridge.errors import check_choice
+from bridge.arguments import check_choice
 from bridge.result.result import Result
 from bridge.studies.claims import Claim
 from bridge.studies.estimates import Estimate
+from bridge.studies.printouts import pasted_run
 from bridge.studies.settings import Table
 from bridge.studies.verdicts import Publication, has_converged
 
 _SAMPLERS = ("jags", "stan", "other", "none")
-KEYS = ("sampler", "n_chains", "n_iter", "n_burnin", "n_thin", "chains", "iter", "warmup", "thin", "seed")
+_KEYS = ("sampler", "n_chains", "n_iter", "n_burnin", "n_thin", "chains", "iter", "warmup", "thin", "seed")
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,20 @@ class PublishedRun:
         return Publication(min([implied, *stated]), measured_on=estimate.ess)
 
 
-def read_published(table: Table, is_jags_model: bool) -> PublishedRun:
+def _stated(fit: Table) -> Table:
+    """`published`, or where that gives no length, the heading of the pasted table."""
+    given = fit.table("published")
+    values = {key: value for key, value in given.values.items() if key != "n"}
+    # TOML takes R's n.iter for a table n with the key iter.
+    values |= {f"n_{key}": value for key, value in given.table("n").values.items()}
+    if values.keys() <= {"sampler", "seed"}:
+        values = pasted_run(fit.text("table")) | values
+    return Table(values, given.where, _KEYS)
+
+
+def read_published(fit: Table, is_jags_model: bool) -> PublishedRun:
     """R2jags's or rstan's argument names, and their defaults for what the publication leaves out."""
+    table = _stated(fit)
 
     def either(jags_name: str, stan_name: str, minimum: int = 1) -> int | None:
         if jags_name in table and stan_name in table:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bridge.bugs.text import variable_names
 from bridge.engines import stan_text
 from bridge.errors import BridgeWarning, InputError
-from bridge.fitting.jags_request import variable_names
 from bridge.fitting.model_data import model_data
 from bridge.result.result import Result
 from bridge.studies.study import Fit, Study

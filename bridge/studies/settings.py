@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from bridge.errors import InputError, suggestion, whole_number
+from bridge.arguments import whole_number
+from bridge.errors import InputError, suggestion
 
 
 def with_floats(value: Any) -> Any:

@@ -7,12 +7,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from bridge.bugs.text import read_model
+from bridge.arguments import check_choice
+from bridge.bugs.text import read_model, variable_names
 from bridge.data.reading import read_data
 from bridge.engines import stan_text
-from bridge.errors import InputError, UnknownNameError, check_choice, suggestion
+from bridge.errors import InputError, UnknownNameError, suggestion
 from bridge.files import PathLike, existing_file, read_text, shipped
-from bridge.fitting.jags_request import variable_names
 from bridge.result.columns import split_element
 from bridge.studies import decisions, published
 from bridge.studies.claims import GRAPH_COUNTS, Claim, read_claims
@@ -164,7 +164,7 @@ def _read_fit(name: str, table: Table, folder: Path, workflow: Workflow) -> Fit:
         monitors=_monitors(table, claims, jags, workflow) if jags else [],
         control=with_floats(table.table("control").values),
         draws=table.whole("draws", minimum=100),
-        published=published.read_published(table.table("published", published.KEYS), jags is not None),
+        published=published.read_published(table, jags is not None),
         claims=claims,
         decision=decision,
         recorded=existing_file(folder / cea.text("recorded"), "BCEA record") if "recorded" in cea else None,

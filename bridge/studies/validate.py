@@ -9,15 +9,9 @@ from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any
 
+from bridge.arguments import as_list, check_choice, whole_number
 from bridge.engines import cmdstan, r
-from bridge.errors import (
-    BridgeError,
-    InputError,
-    MissingEngineError,
-    UnsupportedError,
-    check_choice,
-    whole_number,
-)
+from bridge.errors import BridgeError, InputError, MissingEngineError, UnsupportedError
 from bridge.files import PathLike
 from bridge.result.result import Result
 from bridge.studies.bcea_check import bcea_check
@@ -56,7 +50,7 @@ def validate(
     budget : the most that a run is lengthened, as a multiple, when it is too short to decide a claim.
     workers, scheduler, cache, progress : as in `batch`.
     """
-    chosen = [engines] if isinstance(engines, str) else engines
+    chosen = None if engines is None else as_list(engines)
     for engine in chosen or ():
         check_choice("engines", engine, ENGINES)
     budget = None if budget is None else whole_number("budget", budget)
@@ -152,7 +146,8 @@ class _Session:
         if isinstance(result, Exception):
             self._stopped.add((run.fit, run.column))
             verdict = NOT_CHECKED if isinstance(result, UnsupportedError | MissingEngineError) else FAILED
-            self.outcome.checks.append(Check(run.fit.name, run.column, verdict, str(result)))
+            cause = str(result) if isinstance(result, BridgeError) else repr(result)
+            self.outcome.checks.append(Check(run.fit.name, run.column, verdict, cause))
             self.outcome.is_bad_input |= verdict == FAILED and isinstance(result, InputError)
             return
         self._stopped.add((run.fit, run.column))  # until the workflow has taken it too

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from bridge.arguments import as_list
 from bridge.data.tables import read_table
 from bridge.errors import BridgeWarning, InputError, UnsupportedError
-from bridge.fitting.deviance import BugsFit
+from bridge.fitting.bugs_fit import BugsFit
 from bridge.fitting.jags import jags
 from bridge.result.result import Result
 from bridge.syntax.source import Source
@@ -58,11 +59,11 @@ def trial_cea(
     engine : as in `jags`. By default "stan", or "jags" for a model that Stan cannot run.
     sampling : `seed`, `n_chains`, `n_iter`, `n_burnin`, `n_thin`, `control`, `cores` and `progress`, as in `jags`.
     """
-    patients = Patients.read(read_table(data), effect, cost, arm, _listed(covariates), cluster)
+    patients = Patients.read(read_table(data), effect, cost, arm, as_list(covariates), cluster)
     if families is not None and (effect_family, cost_family) != ("normal", "normal"):
         raise InputError("Give either families, or effect_family and cost_family.")
     pairs = list(
-        itertools.product(_listed(effect_family), _listed(cost_family)) if families is None else families
+        itertools.product(as_list(effect_family), as_list(cost_family)) if families is None else families
     )
     if not pairs or any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
         raise InputError('families is a list of pairs, such as [("normal", "normal"), ("beta", "gamma")].')
@@ -73,10 +74,6 @@ def trial_cea(
     texts = [ModelText(specification, priors or {}) for specification in specifications]
     fits = {text.specification.name: _fit(text, engine, sampling) for text in texts}
     return TrialModels(fits) if len(fits) > 1 else next(iter(fits.values()))
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _sample(text: ModelText, engine: str | None, sampling: Mapping[str, Any]) -> BugsFit:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bridge.arrays import Floats, Integers
-from bridge.trial_economics.expectations import Draws, Group, chosen_draws, in_slices
+from bridge.trial_economics.expectations import Draws, Group, in_slices, some_draws
 from bridge.trial_economics.specification import Specification
 
 _IMPUTATIONS = 5
@@ -36,7 +36,7 @@ def arm_means(specification: Specification, draws: Draws) -> Floats:
     everyone = np.arange(len(patients.arm))
 
     def design(which: Integers | slice) -> Floats:
-        return patients.design(everyone, _imputed(specification, chosen_draws(draws, which), everyone))
+        return patients.design(everyone, _imputed(specification, some_draws(draws, which), everyone))
 
     # One sample of covariates stands for all the imputations, and is shifted to each draw's own mean.
     pooled = design(np.linspace(0, count - 1, _IMPUTATIONS).astype(int))
@@ -53,7 +53,7 @@ def arm_means(specification: Specification, draws: Draws) -> Floats:
     means = []
     for part in in_slices(count, max(len(points), len(everyone) * (len(pooled) > 1) // 10)):
         shift = design(part).mean(axis=1, keepdims=True) - centre if len(pooled) > 1 else np.zeros((1, 1, 1))
-        means.append(_at(specification, chosen_draws(draws, part), points + shift) @ weights)
+        means.append(_at(specification, some_draws(draws, part), points + shift) @ weights)
     return np.concatenate(means, axis=2).transpose(1, 2, 0)
 
 
@@ -65,7 +65,7 @@ def _fewer_points(
 
     spread = np.linspace(0, len(draws["slope"]) - 1, 16 + 8 * points.shape[1]).astype(int)
     values = np.concatenate(
-        [_at(specification, chosen_draws(draws, [i]), points[None]) for i in spread]
+        [_at(specification, some_draws(draws, [i]), points[None]) for i in spread]
     ).reshape(-1, len(points))
     values = np.vstack([values / np.abs(values).mean(axis=1, keepdims=True), np.ones(len(points)), points.T])
     _, sizes, basis = np.linalg.svd(values, full_matrices=False)
@@ -83,7 +83,7 @@ def means_of_missing(specification: Specification, draws: Draws) -> Floats:
     if (no_effect & ~no_cost).any():
         totals[0] += draws["imputed_effect"] @ membership[no_effect & ~no_cost]
     for part in in_slices(count, int(no_cost.sum())) if no_cost.any() else []:
-        some = chosen_draws(draws, part)
+        some = some_draws(draws, part)
         neither, effect_only = np.flatnonzero(no_cost & no_effect), np.flatnonzero(no_cost & ~no_effect)
         group = Group.of_rows(specification, some, neither, _imputed(specification, some, neither))
         with np.errstate(invalid="ignore"):

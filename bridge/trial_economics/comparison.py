@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice
 from bridge.arrays import Array
 from bridge.cea.analysis import CEA
 from bridge.cea.model_average import struct_psa
 from bridge.display import Display, Shown
-from bridge.errors import InputError, UnknownNameError, check_choice, suggestion
+from bridge.errors import InputError, UnknownNameError, suggestion
 from bridge.files import PathLike
 from bridge.result.loo import Loo, loo_compare
 from bridge.trial_economics.fit import TrialFit

@@ -115,7 +115,7 @@ class Group:
         return np.asarray(sum(parts))
 
 
-def chosen_draws(draws: Draws, which: Any) -> Draws:
+def some_draws(draws: Draws, which: Any) -> Draws:
     return {name: values[which] for name, values in draws.items()}
 
 

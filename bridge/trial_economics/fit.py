@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_choice, whole_number
 from bridge.arrays import Array, Floats
 from bridge.display import Display
-from bridge.errors import InputError, check_choice, whole_number
+from bridge.errors import InputError
 from bridge.files import PathLike, write_text
-from bridge.fitting.deviance import BugsFit
+from bridge.fitting.bugs_fit import BugsFit
 from bridge.result.printing import rounded_diagnostics
 from bridge.trial_economics import departures, likelihood
 from bridge.trial_economics.departures import ByArm, TippingPoint
-from bridge.trial_economics.expectations import Draws, chosen_draws
+from bridge.trial_economics.expectations import Draws, some_draws
 from bridge.trial_economics.patients import Patients
 from bridge.trial_economics.specification import Specification
 
@@ -182,7 +183,7 @@ class TrialFit(BugsFit):
             max(1, self.n_draws // 250),
         )
         which = np.arange(self.n_chains * self.n_draws).reshape(self.n_chains, -1)[:, ::thin]
-        found = likelihood.log_likelihood(self.specification, chosen_draws(self._draws, which.ravel()))
+        found = likelihood.log_likelihood(self.specification, some_draws(self._draws, which.ravel()))
         return found[:, ~(np.isnan(patients.effect) & np.isnan(patients.cost))].reshape(*which.shape, -1)
 
     def loo(self) -> Loo:
@@ -206,7 +207,7 @@ class TrialFit(BugsFit):
         """New effects, and new costs given the observed effects, each shaped (draw, patient)."""
         rng, total = np.random.default_rng(self.seed if seed is None else seed), self.n_chains * self.n_draws
         which = rng.choice(total, min(whole_number("ndraws", ndraws), total), replace=False)
-        return likelihood.simulated(self.specification, chosen_draws(self._draws, which), rng)
+        return likelihood.simulated(self.specification, some_draws(self._draws, which), rng)
 
     def pp_check(
         self, type: str = "ecdf_overlay", ndraws: int = 40, *, figure: Figure | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bridge.arrays import Floats, Integers
-from bridge.trial_economics.expectations import Draws, Group, chosen_draws, in_slices
+from bridge.trial_economics.expectations import Draws, Group, in_slices, some_draws
 from bridge.trial_economics.specification import Specification
 
 # The trapezoid rule. Tails on the logit and log scales are exponential, so the range is wide.
@@ -107,7 +107,7 @@ def log_likelihood(specification: Specification, draws: Draws) -> Floats:
         rows = np.flatnonzero(has_outcome & (gaps == pattern).all(axis=1))
         of_rows = _without_effect if pattern[0] else _with_effect
         for part in in_slices(count, len(rows) * (len(_EFFECT_NODES) if pattern[0] else 1)):
-            some, total = chosen_draws(draws, part), np.array(-np.inf)
+            some, total = some_draws(draws, part), np.array(-np.inf)
             for filled, weight in _completions(specification, some, rows):
                 total = np.logaddexp(
                     total, weight + of_rows(Group.of_rows(specification, some, rows, filled), rows)

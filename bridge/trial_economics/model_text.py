@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import logit
 
+from bridge.arguments import check_choice
 from bridge.arrays import Array, Booleans, Floats
 from bridge.bugs.statements import parse_model
 from bridge.engines.stan_writer import remark
-from bridge.errors import InputError, check_choice
+from bridge.errors import InputError
 from bridge.result.columns import AxisLabels
 from bridge.syntax.source import Source, plain_text
 from bridge.trial_economics.families import Family

@@ -11,7 +11,7 @@ import pandas as pd
 from bridge.arrays import Array, Floats, Integers
 from bridge.data.tables import find_column
 from bridge.errors import InputError, listing
-from bridge.formula.columns import Column, from_pandas
+from bridge.formula.columns import Column, column_kinds, from_pandas, saved_columns
 
 MOST_ARMS = 20
 MOST_COEFFICIENTS = 60
@@ -79,13 +79,13 @@ class Patients:
                     f"'{name}' must hold numbers, but has text such as {listing(column.levels[-2:])}."
                 )
             if np.isinf(column.values).any():
-                raise InputError(f"'{name}' is infinite in {np.isinf(column.values).sum()} rows.")
+                raise InputError(f"'{name}' is infinite in {np.isinf(column.values).sum()} of the rows.")
             if len(np.unique(column.values[~column.missing])) < 2:
                 raise InputError(f"'{name}' has the same value, or none, for every patient.")
         for name in filter(None, (self.roles["arm"], self.roles["cluster"])):
             if len(rows := np.flatnonzero(self.columns[name].missing)):
                 raise InputError(
-                    f"'{name}' is missing in {len(rows)} rows ({listing(rows + 1)}). Fill it in, or remove them."
+                    f"'{name}' is missing in {len(rows)} of the rows ({listing(rows + 1)}). Fill it in, or remove them."
                 )
         if not 2 <= len(self.arms) <= MOST_ARMS:
             raise InputError(
@@ -204,15 +204,9 @@ class Patients:
 
     def record(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """As a Result's settings and extras hold it."""
-        kinds = {name: [column.kind, list(column.levels)] for name, column in self.columns.items()}
-        return {"roles": dict(self.roles), "columns": kinds}, {
-            f"column.{name}": c.values for name, c in self.columns.items()
-        }
+        values = {f"column.{name}": column.values for name, column in self.columns.items()}
+        return {"roles": dict(self.roles), "columns": column_kinds(self.columns)}, values
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], extras: Mapping[str, Array]) -> Self:
-        kinds = record["columns"].items()
-        return cls(
-            record["roles"],
-            {name: Column(extras[f"column.{name}"], kind, tuple(levels)) for name, (kind, levels) in kinds},
-        )
+        return cls(record["roles"], saved_columns(record["columns"], extras, "column."))

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from bridge.arguments import check_choice
 from bridge.arrays import Booleans, Floats
-from bridge.errors import InputError, check_choice, listing
+from bridge.errors import InputError, listing
 from bridge.trial_economics.families import COST_FAMILIES, EFFECT_FAMILIES, FAMILIES, Family
 from bridge.trial_economics.patients import Patients
 

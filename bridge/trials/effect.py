@@ -1,4 +1,4 @@
-"""`Effect`: one quantity of any Result, read as a treatment effect."""
+"""`Effect`: the posterior of a treatment effect, and the clinical questions that it answers."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bridge.arguments import check_choice, whole_number
 from bridge.arrays import Floats
-from bridge.display import Display, number
-from bridge.errors import InputError, check_choice, listing, warn, whole_number
-from bridge.result.result import Result
+from bridge.display import Display, Shown, number
+from bridge.errors import InputError, warn
 from bridge.trials import checks, sensitivity
 from bridge.trials.distributions import Distribution, Sample, interval
 from bridge.trials.likelihood import Likelihood
-from bridge.trials.measures import Question, find_measure
 from bridge.trials.mixtures import fit_normals, largest_gap
-from bridge.trials.priors import Prior, read_prior
+from bridge.trials.priors import Prior
+from bridge.trials.question import Question
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ _MOST_GRID_CELLS = 10**7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effect:
+class Effect(Shown):
     """The posterior of a treatment effect, and the clinical questions that it answers.
 
     Get one from `result.effect()`. Methods that take `**question` accept `mcid`, `mcid_ratio`,
@@ -268,7 +268,7 @@ class Effect:
         check_choice("kind", kind, tuple(EFFECT_PLOTS))
         return EFFECT_PLOTS[kind](self, ax, **options)
 
-    def _display(self) -> Display:
+    def display(self) -> Display:
         from bridge.trials.wording import answers_table
 
         heading = f"{self.origin[0].upper()}{self.origin[1:]}. {self.question.describe()}".strip()
@@ -279,67 +279,3 @@ class Effect:
         )
         rows = [f"{label:<{width}}  {text}" for label, text in lines.items()]
         return Display([heading, "\n".join(rows), scale.capitalize() + "."])
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
-
-
-def from_result(
-    result: Result,
-    name: str | None = None,
-    *,
-    measure: str | None = None,
-    scale: str | None = None,
-    prior: Prior | str | None = None,
-    **question: Any,
-) -> Effect:
-    """Read the draws of one quantity as an effect.
-
-    Parameters
-    ----------
-    name : the node or element, such as "b_cepd" or "d[2]".
-    measure : "OR", "RR", "HR", "ratio", "RD", "difference" or "proportion". A `brm` fit knows its own.
-    scale : "log" if the draws are log ratios (or "logit", for a proportion), or "natural".
-    prior : the normal prior that it was fitted with, or "flat"; needed for `conflict` and `tipping_point`.
-    question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`.
-    """
-    if name is None:
-        if len(names := result.columns().names) != 1:
-            raise InputError(f"Name the quantity that is the effect, among {listing(names)}.")
-        name = names[0]
-    if name not in result and f"b_{name}" in result:
-        name = f"b_{name}"
-    if (draws := result[name]).ndim > 1:
-        raise InputError(f"'{name}' has several elements. Name one of {listing(result.columns(name).names)}.")
-    if not np.isfinite(draws).all() or draws.min() == draws.max():
-        raise InputError(f"The draws of '{name}' must be finite, and must vary.")
-    asked = Question.checked(measure).revised(**question)
-    posterior = Sample(_on_analysis_scale(draws, name, asked.measure.code, scale), result.n_chains)
-    origin = f"the posterior of {name} ({len(draws):,} draws)"
-    if prior is None:
-        return Effect(name, posterior, asked, origin)
-    known = None if prior == "flat" else read_prior(prior, "prior", asked.measure)
-    mixture = known.mixture if known else None
-    return Effect(
-        name, posterior, asked, origin, known, lambda: sensitivity.implied_likelihood(posterior, mixture)
-    )
-
-
-def _on_analysis_scale(draws: Floats, name: str, code: str, scale: str | None) -> Floats:
-    measure = find_measure(code)
-    linked = "log" if measure.is_ratio else "natural" if measure.is_difference else "logit"
-    could_be_natural = draws.min() > 0 and (measure.is_ratio or draws.max() < 1)
-    if scale is None and linked != "natural" and could_be_natural:
-        raise InputError(
-            f"The draws of '{name}' are all positive, so they could be the {measure.words} or the "
-            f'{measure.analysis_words}. Say which: scale="natural" or scale="{linked}".'
-        )
-    check_choice("scale", scale := scale or linked, tuple({linked: None, "natural": None}))
-    if scale == "natural":
-        for extreme in (draws.min(), draws.max()):
-            measure.analysed(f"a draw of '{name}'", extreme)
-        return measure.link.apply(draws)
-    return draws

@@ -1,6 +1,5 @@
 """Results found by numerical integration, whose summaries and hypotheses come from density grids."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.metadata import version
@@ -9,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import as_list
 from bridge.arrays import Floats
-from bridge.display import Display
 from bridge.errors import InputError
-from bridge.result.expressions import evaluate
+from bridge.result.expressions import COMPARISONS, evaluate
 from bridge.result.hypothesis import COLUMNS, Hypothesis, hypothesis_row, parse_hypothesis
 from bridge.result.result import Names, Result
-from bridge.result.summary import interval_tails
+from bridge.result.summary import MAD_TO_SD, interval_tails
 from bridge.syntax.tree import Name, walk
 from bridge.trials.distributions import Distribution, Grid, Sample, interval
-from bridge.trials.measures import Question
 from bridge.trials.mixtures import Mixture
 from bridge.trials.priors import Prior
+from bridge.trials.question import Question
 
 ENGINE = "quadrature"
 CHAINS, DRAWS = 4, 1000
@@ -36,7 +35,7 @@ def versions() -> dict[str, str]:
     return {"hta-bridge": version("hta-bridge"), "numpy": np.__version__}
 
 
-class IntegratedResult(Result, ABC):
+class IntegratedResult(Result):
     """Its draws are independent, and serve only for the quantities that have no grid."""
 
     @cached_property
@@ -91,7 +90,7 @@ class IntegratedResult(Result, ABC):
         self, hypothesis: str | Sequence[str], *, alpha: float = 0.05, robust: bool = False
     ) -> pd.DataFrame:
         """As for any Result. A statement about one integrated quantity has no Monte Carlo error."""
-        texts = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
+        texts = as_list(hypothesis)
         rows = super().hypothesis(texts, alpha=alpha, robust=robust).to_numpy().tolist()
         for position, parsed in enumerate(map(parse_hypothesis, texts)):
             names = {node.name for node in walk(parsed.difference) if isinstance(node, Name)} - {"Inf"}
@@ -101,15 +100,6 @@ class IntegratedResult(Result, ABC):
 
     def problems(self) -> list[str]:
         return []
-
-    @abstractmethod
-    def _display(self) -> Display: ...
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
 
 
 def _weighted_quantiles(values: Floats, weights: Floats, levels: Any) -> Floats:
@@ -121,7 +111,7 @@ def _median_and_mad(grid: Grid) -> tuple[float, float]:
     median = float(grid.quantile(0.5))
     distances = np.sort(np.abs(grid.x - median))
     within = grid.below(median + distances) - grid.below(median - distances)
-    return median, 1.4826 * float(np.interp(0.5, within, distances))
+    return median, MAD_TO_SD * float(np.interp(0.5, within, distances))
 
 
 @np.errstate(all="ignore")
@@ -153,7 +143,7 @@ def _exact_row(
         masses = np.diff(grid.below(cuts))
         masses[-1] = grid.above(cuts[-2])
         sides = values[np.concatenate([[0], crossings + 1])]
-        holds = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal}[hypothesis.sign]
+        holds = COMPARISONS[hypothesis.sign]
         ratio = masses[holds(sides, 0)].sum() / masses[~holds(sides, 0)].sum()
 
     tail = alpha / 2 if hypothesis.sign == "=" else alpha
@@ -163,7 +153,7 @@ def _exact_row(
     else:
         lower, median, upper = _weighted_quantiles(values, grid.weights, levels)
     if robust:
-        centre, spread = median, 1.4826 * _weighted_quantiles(np.abs(values - median), grid.weights, 0.5)
+        centre, spread = median, MAD_TO_SD * _weighted_quantiles(np.abs(values - median), grid.weights, 0.5)
     else:
         centre = grid.weights @ values
         spread = np.sqrt(grid.weights @ (values - centre) ** 2)

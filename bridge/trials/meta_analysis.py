@@ -4,157 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bridge.display import Display, number
-from bridge.errors import InputError, UnknownNameError, check_choice, suggestion, whole_number
-from bridge.trials.distributions import Distribution, Grid, Sample
-from bridge.trials.effect import Effect
-from bridge.trials.integrated import CHAINS, DRAWS, ENGINE, IntegratedResult, grid_extras, versions
-from bridge.trials.kernels import FAMILIES, parse_kernel
-from bridge.trials.likelihood import Likelihood
-from bridge.trials.measures import MEASURES, Measure, Question
-from bridge.trials.mixtures import Mixture
+from bridge.arguments import check_choice, whole_number
+from bridge.errors import InputError
+from bridge.trials.distributions import Grid
+from bridge.trials.integrated import CHAINS, DRAWS, ENGINE, grid_extras, versions
+from bridge.trials.measures import MEASURES, Measure
+from bridge.trials.meta_result import MetaAnalysis, random_effects_of, study_effects_of
 from bridge.trials.numerics import Landmark
 from bridge.trials.pooling import RandomEffects, common_likelihood
 from bridge.trials.priors import Prior, effect_prior, read_prior
-from bridge.trials.study_effects import StudyEffect, study_effect
+from bridge.trials.question import Question
 from bridge.trials.study_table import StudyTable
-from bridge.trials.trial import Counts, Study, TwoArms, to_row, trial_from_row
-from bridge.trials.wording import percent, with_interval
+from bridge.trials.trial import Counts, Study, TwoArms, to_row
 
-_NODES = {"pooled": "mu", "predictive": "theta_new"}
 _VAGUE_LOG_ODDS = "normal(0, 10)"
-
-
-class MetaAnalysis(IntegratedResult):
-    """The Result of `meta_analysis`.
-
-    Its nodes are on the analysis scale: the pooled effect `mu` and, with random effects, the heterogeneity
-    sd `tau`, each study's effect `theta[study]` and the effect in a new study, `theta_new`.
-    """
-
-    kind = "meta_analysis"
-
-    @cached_property
-    def studies(self) -> dict[str, Study]:
-        rows = pd.DataFrame(self.data).to_dict("records")
-        return {
-            label: Counts(row["events"], row["patients"])
-            if "events" in row
-            else trial_from_row({str(key): value for key, value in row.items()}, self.question.measure)
-            for label, row in zip(self.settings["studies"], rows, strict=True)
-        }
-
-    @cached_property
-    def prior(self) -> Prior:
-        """Of the pooled effect."""
-        return Prior.from_settings(self.settings["prior"])
-
-    @property
-    def is_random(self) -> bool:
-        return "tau" in self.posterior
-
-    @cached_property
-    def _study_effects(self) -> list[StudyEffect]:
-        return _study_effects(self.studies, self.baseline_prior)
-
-    @cached_property
-    def _likelihood(self) -> Likelihood:
-        if not self.is_random:
-            return common_likelihood(self._study_effects)
-        return _random_effects(self._study_effects, self.prior, self.settings["tau_prior"]).likelihood
-
-    def _node(self, name: str) -> str:
-        return _NODES.get(name, name)
-
-    def _prior_of(self, node: str) -> Mixture | None:
-        return self.prior.mixture if node == "mu" else None
-
-    def effect(self, name: str | None = None, **options: Any) -> Effect:
-        """The "pooled" effect (the default), the "predictive" effect in a new study, or a study's own.
-
-        `options` replace the analysis's `mcid`, `mcid_ratio`, `baseline_risk` or `better`.
-        """
-        question, node = self.question.revised(**options), self._node(name or "pooled")
-        analysis = f"a {self._described()}"
-        if node == "mu":
-            origin, grid = f"the pooled effect in {analysis}", self.grids["mu"]
-            return Effect("meta-analysis", grid, question, origin, self.prior, lambda: self._likelihood)
-        if not self.is_random:
-            raise InputError(f'A fixed-effect analysis has one effect, "pooled", and so no {name!r}.')
-        if node == "theta_new":
-            origin = f"the effect in a new study, as predicted by {analysis}"
-            return Effect("predictive", self._distribution(node), question, origin)
-        if name not in self.studies:
-            raise UnknownNameError(
-                f"There is no effect {name!r}.{suggestion(str(name), [*_NODES, *self.studies])}"
-            )
-        return Effect(
-            name, self._shrunken(name), question, f"the effect in study '{name}', within {analysis}"
-        )
-
-    def _shrunken(self, label: str) -> Distribution:
-        grid = self.grids.get(f"theta[{label}]")
-        return grid or Sample(self["theta"][:, self.settings["studies"].index(label)], self.n_chains)
-
-    def rows(self) -> list[tuple[str, Distribution]]:
-        """What a forest plot shows: the studies, then the pooled and predictive effects.
-
-        Random effects give each study's effect in the light of the others. With a fixed effect that would
-        be the pooled one, so each study stands alone under the prior.
-        """
-        if self.is_random:
-            studies = [self._shrunken(label) for label in self.studies]
-        else:
-            studies = [study.likelihood.posterior(self.prior.mixture) for study in self._study_effects]
-        overall = [
-            (name, self._distribution(node)) for name, node in _NODES.items() if node in self.posterior
-        ]
-        return [*zip(self.studies, studies, strict=True), *overall]
-
-    def table(self, prob: float = 0.95, **question: Any) -> pd.DataFrame:
-        """`Effect.answers` for each of `rows`."""
-        asked, rows = self.question.revised(**question), self.rows()
-        answers = [Effect(name, distribution, asked, "").answers(prob) for name, distribution in rows]
-        return pd.DataFrame(answers, [name for name, _ in rows])
-
-    def plot(self, kind: str = "studies", names: Any = None, **options: Any) -> Any:
-        """Draw the forest of densities ("studies", which takes `ax`), or a plot that any Result has."""
-        if kind != "studies":
-            return super().plot(kind, names, **options)
-        from bridge.trials.plots import forest
-
-        return forest(self.rows(), len(self.studies), self.question.measure, **options)
-
-    def _described(self) -> str:
-        count = len(self.studies)
-        effects = "random-effects" if self.is_random else "fixed-effect"
-        return f"{effects} meta-analysis of {count} {'study' if count == 1 else 'studies'}"
-
-    def _display(self) -> Display:
-        answers, measure = self.table(), self.question.measure
-        estimates = [with_interval(*row) for row in answers[["median", "lower", "upper"]].to_numpy()]
-        table = pd.DataFrame({f"{measure.words} (95% CrI)": estimates}, answers.index)
-        if "p_benefit" in answers:
-            table["P(benefit)"] = list(map(percent, answers["p_benefit"]))
-        mu = self.grids["mu"]
-        lines = [f"Pooled {measure.analysis_words}: mean {number(mu.mean, 3)}, sd {number(mu.sd, 3)}."]
-        priors = [f"mu ~ {self.prior.text}"]
-        if self.is_random:
-            lines.append(
-                f"Heterogeneity sd: {with_interval(*self.grids['tau'].quantile([0.5, 0.025, 0.975]))}."
-            )
-            priors.append(f"tau ~ {self.settings['tau_prior']}")
-        if self.baseline_prior:
-            priors.append(f"each intercept ~ {self.baseline_prior.text}")
-        lines += [f"Priors: {'; '.join(priors)}.", *(f"Note: {note}" for note in self.notes)]
-        heading = f"{self._described().capitalize()}. {self.question.describe()}".strip()
-        return Display([heading, table, "\n".join(lines)])
 
 
 def meta_analysis(
@@ -219,7 +86,7 @@ def meta_analysis(
     scale = MEASURES["proportion"] if isinstance(first, Counts) else first.measure
     asked = Question.checked(scale.code).revised(**question)
     baseline = _baseline_prior(first, intercept_prior)
-    parts = _study_effects(studies, baseline)
+    parts = study_effects_of(studies, baseline)
     common = common_likelihood(parts)
     marks = [part.likelihood.landmark for part in parts]
     extent = Landmark(max(abs(mark.centre) for mark in marks), max(mark.width for mark in marks))
@@ -237,7 +104,7 @@ def meta_analysis(
         model.append("theta[study] = mu")
     else:
         tau_prior = _default_tau_prior(scale, marks) if tau_prior is None else tau_prior
-        pooling = _random_effects(parts, mu_prior, tau_prior)
+        pooling = random_effects_of(parts, mu_prior, tau_prior)
         likelihood, draws = pooling.likelihood, pooling.draws(CHAINS * DRAWS, rng)
         grids = _random_grids(pooling, mu_prior, list(studies))
         model += [f"tau ~ {tau_prior}  // above zero", "theta[study], theta_new ~ normal(mu, tau)"]
@@ -266,10 +133,6 @@ def meta_analysis(
     return fit
 
 
-def _study_effects(studies: dict[str, Study], baseline: Prior | None) -> list[StudyEffect]:
-    return [study_effect(study, baseline.mixture if baseline else None) for study in studies.values()]
-
-
 def _baseline_prior(study: Study, given: Prior | str | None) -> Prior | None:
     if isinstance(study, TwoArms) and isinstance(study.control, Counts):
         return read_prior(
@@ -284,15 +147,6 @@ def _default_tau_prior(measure: Measure, marks: list[Landmark]) -> str:
     if not measure.is_difference:
         return "half_normal(0.5)" if measure.is_ratio else "half_normal(1)"
     return f"half_cauchy({math.sqrt(len(marks) / sum(mark.width**-2 for mark in marks)):.3g})"
-
-
-def _random_effects(studies: list[StudyEffect], prior: Prior, tau_prior: object) -> RandomEffects:
-    if not isinstance(tau_prior, str):
-        raise InputError(f'tau_prior is text such as "half_normal(0.5)", not {tau_prior!r}.')
-    kernel = parse_kernel(tau_prior, "tau_prior", FAMILIES)
-    if kernel.family == "uniform" and kernel.location + kernel.scale <= 0:
-        raise InputError(f"tau_prior is for a standard deviation, but {tau_prior} has no values above zero.")
-    return RandomEffects(studies, prior.mixture, kernel)
 
 
 def _random_grids(pooling: RandomEffects, prior: Prior, labels: list[str]) -> dict[str, Grid]:

@@ -15,7 +15,8 @@ from bridge.arrays import Array, Floats
 from bridge.errors import InputError
 from bridge.plotting import axes, colour, literal
 from bridge.trials.distributions import Distribution
-from bridge.trials.measures import MEASURES, Measure, Question
+from bridge.trials.measures import MEASURES, Measure
+from bridge.trials.question import Question
 from bridge.trials.wording import percent, with_interval
 
 if TYPE_CHECKING:

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bridge.display import Display, number
+from bridge.display import Display, Shown, number
 from bridge.errors import InputError, suggestion, warn
 from bridge.trials import checks
 from bridge.trials.distributions import interval
 from bridge.trials.kernels import Kernel, parse_call, parse_kernel
-from bridge.trials.measures import MEASURES, Measure, Question, find_measure
+from bridge.trials.measures import MEASURES, Measure, find_measure
 from bridge.trials.mixtures import Mixture
 from bridge.trials.numerics import Landmark
+from bridge.trials.question import Question
 from bridge.trials.trial import read_estimate
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ _VAGUE_SD = 20.0
 _UNIT_INFORMATION_SD = 2.0  # of a log ratio, from one event (Spiegelhalter et al. 2004, section 2.4)
 
 
-class Prior:
+class Prior(Shown):
     """A prior on the analysis scale, which for a ratio is its logarithm.
 
     `Prior("normal(0, 0.35)")` reads Stan's spelling of normal, student_t, cauchy, logistic,
@@ -242,11 +243,8 @@ class Prior:
         prior.history = tuple(settings["history"])
         return prior
 
-    def __repr__(self) -> str:
-        return f"Prior '{self.name}'. {self.describe()}"
-
-    def _repr_html_(self) -> str:
-        return Display([repr(self)]).html()
+    def display(self) -> Display:
+        return Display([f"Prior '{self.name}'. {self.describe()}"])
 
 
 def _question(mcid: float | None, given: dict[str, Any]) -> Question:

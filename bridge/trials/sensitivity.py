@@ -6,15 +6,16 @@ from statistics import NormalDist
 
 import numpy as np
 
+from bridge.arguments import check_choice
 from bridge.arrays import Floats
-from bridge.display import Display, number
-from bridge.errors import InputError, check_choice
+from bridge.display import Display, Shown, number
+from bridge.errors import InputError
 from bridge.trials import checks
 from bridge.trials.distributions import Distribution, Grid
 from bridge.trials.likelihood import Likelihood
-from bridge.trials.measures import Question
 from bridge.trials.mixtures import Mixture
 from bridge.trials.numerics import Landmark, log_panel_masses, log_sum_exp, panel_edges
+from bridge.trials.question import Question
 
 CLAIMS = ("benefit", "important benefit", "harm", "important harm")
 _LEAST_DATA_SHARE = 0.2  # of the posterior precision; below it, Monte Carlo error swamps the data's part
@@ -91,7 +92,7 @@ def _beyond(likelihood: Likelihood, means: Floats, sds: Floats, limit: float, si
 
 
 @dataclass(frozen=True, repr=False)
-class TippingPoint:
+class TippingPoint(Shown):
     """The normal prior, centred on no effect, under which a claim just reaches its probability.
 
     Attributes
@@ -110,11 +111,8 @@ class TippingPoint:
     most: float
     words: str
 
-    def __repr__(self) -> str:
-        return self.words
-
-    def _repr_html_(self) -> str:
-        return Display([self.words]).html()
+    def display(self) -> Display:
+        return Display([self.words])
 
 
 def tipping_point(likelihood: Likelihood, question: Question, claim: str, probability: float) -> TippingPoint:

@@ -6,16 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from bridge.data.levels import label_of
 from bridge.data.tables import find_column, read_table
 from bridge.errors import InputError, listing, suggestion, warn
 from bridge.trials.trial import Counts, Study, read_arm, read_arms, read_estimate
 
 MOST_STUDIES = 2000
-
-
-def _label(value: object) -> str:
-    """A study or arm that is numbered reads the same from a spreadsheet, which holds 1 as 1.0."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 class StudyTable:
@@ -40,7 +36,7 @@ class StudyTable:
         values = self._column(name)
         if missing := [row + 1 for row, value in enumerate(values) if pd.isna(value)]:
             raise InputError(f"The column '{name}' is empty in row {listing(missing)}.")
-        return list(map(_label, values))
+        return list(map(label_of, values))
 
     def _tuples(self, argument: str, names: Any, sizes: Sequence[int] = (2, 3)) -> list[tuple[Any, ...]]:
         if not isinstance(names, list | tuple) or len(names) not in sizes:
@@ -76,7 +72,7 @@ class StudyTable:
             raise InputError(
                 "With one row for each arm, name the column that tells the studies apart: study=."
             )
-        values, arms, wanted = self._tuples("outcome", outcome), self._labels(arm), _label(treated)
+        values, arms, wanted = self._tuples("outcome", outcome), self._labels(arm), label_of(treated)
         if wanted not in arms:
             raise InputError(f"treated must be a value in the column '{arm}'.{suggestion(wanted, arms)}")
         rows: dict[str, list[int]] = {}

@@ -5,8 +5,8 @@ import math
 import pandas as pd
 
 from bridge.display import number
-from bridge.trials.measures import Question
 from bridge.trials.priors import Prior
+from bridge.trials.question import Question
 from bridge.trials.trial import Counts, Estimate, Trial
 
 _PROBABILITIES = {

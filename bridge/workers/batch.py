@@ -1,28 +1,26 @@
 """`batch`: one function over many tasks, on this machine's cores or on a Dask cluster."""
 
-import hashlib
 import pickle
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import cache as remembered
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from bridge.errors import InputError, check_choice, warn, whole_number
-from bridge.files import PathLike, cache_folder, replacing
+from bridge.arguments import check_choice, whole_number
+from bridge.errors import InputError, warn
+from bridge.files import PathLike
 from bridge.progress import progress_bar
 from bridge.workers.fingerprint import Fingerprint, fingerprint
 from bridge.workers.process import cpu_count
 from bridge.workers.runners import Job, run_locally, run_on_cluster
 from bridge.workers.sources import (
     content_digest,
-    installed_versions,
     is_installed,
-    package_digest,
     sending_unimportable_code,
 )
+from bridge.workers.store import Store
 from bridge.workers.task import Outcome, Setting, packed
 
 _MOST_WARNINGS = 5
@@ -90,10 +88,10 @@ def batch(
             fingerprint(part, digest_of) if needs_files else Fingerprint("", {})
             for part in [function, *tasks]
         )
-    store = _Store(cache, shared, own, digest_of) if cache else None
+    store = Store(cache, shared, own, digest_of) if cache else None
     done = _Done(len(tasks), errors == "raise")
     if store is not None:
-        store.recall(done)
+        store.recall(done.add)
     jobs = [
         Job(i, sent[i], list(shared.files | own[i].files)) for i in range(len(tasks)) if i not in done.values
     ]
@@ -152,41 +150,3 @@ class _Done:
             more = ["..."] if len(lines) > _MOST_WARNINGS else []
             warn("\n".join([f"{len(lines)} of {self._count} tasks warned.", *lines[:_MOST_WARNINGS], *more]))
         return [self.values[position] for position in range(self._count)]
-
-
-class _Store:
-    """Finished tasks on disk. The name of each file covers all that is known before the task runs; inside,
-    the outcome lists the files and modules that it turned out to read."""
-
-    def __init__(
-        self,
-        cache: bool | PathLike,
-        function: Fingerprint,
-        tasks: Sequence[Fingerprint],
-        digest_of: Callable[[Path], str],
-    ) -> None:
-        folder = cache_folder("batches") if isinstance(cache, bool) else Path(cache).expanduser()
-        if folder.is_file():
-            raise InputError(f"The cache must be a folder, but {folder} is a file.")
-        folder.mkdir(parents=True, exist_ok=True)
-        # Relative names that a task works out for itself mean other files in another folder.
-        shared = repr((package_digest(), installed_versions(), str(Path.cwd()), function.digest))
-        repeats: Counter[str] = Counter()  # equal tasks without a seed are still separate draws
-        self._files, self._digest_of = [], digest_of
-        for task in tasks:
-            repeats[task.digest] += 1
-            key = hashlib.sha256(f"{shared} {task.digest} {repeats[task.digest]}".encode()).hexdigest()
-            self._files.append(folder / f".{key}.pickle")  # hidden, lest a task name the folder that holds it
-
-    def recall(self, done: _Done) -> None:
-        for position, file in enumerate(self._files):
-            try:
-                outcome = pickle.loads(file.read_bytes())
-                if all(self._digest_of(path) == digest for path, digest in outcome.read.items()):
-                    done.add(position, outcome)
-            except Exception:
-                continue  # absent or damaged, so the task runs again
-
-    def keep(self, position: int, outcome: Outcome) -> None:
-        with replacing(self._files[position]) as scratch:
-            scratch.write_bytes(pickle.dumps(outcome))

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import bridge as br
 from bridge.data import limits
-from bridge.data.values import numeric_data, r_levels
+from bridge.data.levels import r_levels
+from bridge.data.values import numeric_data
 from bridge.engines import r
 
 CLEAN = pd.DataFrame(

@@ -54,3 +54,17 @@ def test_what_stanli_cannot_do_is_never_returned(quantities, monkeypatch):
     parameters {{ vector[3] a; }} model {{ a ~ std_normal(); }} generated quantities {{ {quantities} }}"""
     with pytest.raises(br.UnsupportedError, match="CmdStan may run it"):
         br.stan(code)
+
+
+def test_names_that_cpp_reserves_are_kept():
+    code = """data { real new; } parameters { real<lower=0> class; vector[2] or; }
+    model { class ~ exponential(new); or ~ normal([1, 2], 0.1); } generated quantities { real and = -or[2]; }"""
+    fit = br.stan(code, {"new": 4}, init={"class": 1}, seed=1)
+    means = {"class": 0.25, "or[1]": 1, "or[2]": 2, "and": -2}
+    assert fit.summary()["mean"].to_dict() == pytest.approx(means, abs=0.03)
+    model = """model { class ~ dexp(new); for (k in 1:2) { or[k] ~ dnorm(k, 100) }
+    and <- -or[2]; y ~ dnorm(class + sum(or), 1e-12) }"""
+    translated = br.jags(
+        {"new": 4, "y": 0}, None, ["class", "or", "and"], model, engine="stan", seed=1, DIC=False
+    )
+    assert translated.summary()["mean"].to_dict() == pytest.approx(means, abs=0.03)

@@ -153,3 +153,30 @@ def test_recorded_jagsui_and_bcea_objects():
             np.asarray(getattr(cea, name)), in_r(f"load(file); three_arms${name}", "bcea.RData"), atol=1e-9
         )
     assert len(br.load(RECORDED / "bcea.RData", "one_comparator").comparators) == 1
+
+
+def test_an_r2jags_fit_is_held_to_a_model(from_jags):
+    loaded = br.load(from_jags / "fit.rds")
+    loaded.save(from_jags / "fit.nc")
+    assert (
+        br.same_model(br.load(from_jags / "fit.nc"), br.jags({"y": 9}, None, "m", MODEL)).verdict == "agree"
+    )
+    assert br.same_model(loaded, br.jags({"y": 8}, None, "m", MODEL)).verdict == "differ"
+    assert br.same_model(loaded, br.load(from_jags / "coda.rds")).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("file", "name"), [("inits.rds", None), ("inits.RData", "inits")])
+def test_each_chain_starts_from_its_own_list_in_an_r_file(file, name, tmp_path):
+    r.call(
+        """function(folder) { inits <- list(list(a = 1), list(a = 50)); other <- 1
+          saveRDS(inits, file.path(folder, "inits.rds"))
+          save(inits, other, file = file.path(folder, "inits.RData")) }""",
+        folder=tmp_path,
+    )
+
+    def draws(inits):
+        model = "model { a ~ dt(0, 1, 2); y ~ dt(a, 1, 2) }"
+        return br.jags({"y": 1}, inits, "a", model, n_chains=2, n_iter=100, seed=1)["a"]
+
+    assert (draws(br.DataFile(tmp_path / file, name=name)) == draws([{"a": 1}, {"a": 50}])).all()
+    assert (draws([{"a": 1}, {"a": 50}]) != draws({"a": 1})).any()

@@ -8,10 +8,13 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import InputError, UnsupportedError
+from bridge.result.density import Density
 from bridge.result.result import Names, Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+LAST_STATE = "last."  # in `extras`, before the name of each node
 
 
 class BugsFit(Result):
@@ -33,6 +36,32 @@ class BugsFit(Result):
 
     def update(self, n_iter: int = 1000, n_thin: int = 1, *, progress: bool | None = None) -> BugsFit:
         raise UnsupportedError("Only a fit made here on engine 'jags' or 'r' can be continued. Fit it again.")
+
+    def density(self) -> Density:
+        """That of the model and data that rjags saved with the draws, where it did."""
+        if not self.model:
+            return super().density()
+        from bridge.bugs.text import read_model
+        from bridge.engines.jags import chain_seeds
+        from bridge.engines.jags_chains import Job
+        from bridge.engines.jags_console import modules_for
+        from bridge.fitting.jags_fit_density import JagsFitDensity
+
+        source = read_model(self.model)
+        state = {name.removeprefix(LAST_STATE): value for name, value in self.extras.items()}
+        # Its data already hold whatever a data block made.
+        job = Job(
+            source.text,
+            self.data,
+            [],
+            chain_seeds(1, 1),
+            [state],
+            "Wichmann-Hill",
+            modules_for(source.code),
+            False,
+            run_data_block=False,
+        )
+        return JagsFitDensity(source, job, self.posterior)
 
     def bugs_summary(self, names: Names = None) -> pd.DataFrame:
         """R2jags's `BUGSoutput$summary`, to check a migration against.

@@ -1,0 +1,79 @@
+"""Read one quantity of any Result as a treatment effect."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bridge.arguments import check_choice
+from bridge.arrays import Floats
+from bridge.errors import InputError, listing
+from bridge.result.result import Result
+from bridge.trials import sensitivity
+from bridge.trials.distributions import Sample
+from bridge.trials.effect import Effect
+from bridge.trials.measures import find_measure
+from bridge.trials.priors import Prior, read_prior
+from bridge.trials.question import Question
+
+if TYPE_CHECKING:
+    pass
+
+
+def from_result(
+    result: Result,
+    name: str | None = None,
+    *,
+    measure: str | None = None,
+    scale: str | None = None,
+    prior: Prior | str | None = None,
+    **question: Any,
+) -> Effect:
+    """Read the draws of one quantity as an effect.
+
+    Parameters
+    ----------
+    name : the node or element, such as "b_cepd" or "d[2]".
+    measure : "OR", "RR", "HR", "ratio", "RD", "difference" or "proportion". A `brm` fit knows its own.
+    scale : "log" if the draws are log ratios (or "logit", for a proportion), or "natural".
+    prior : the normal prior that it was fitted with, or "flat"; needed for `conflict` and `tipping_point`.
+    question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`.
+    """
+    if name is None:
+        if len(names := result.columns().names) != 1:
+            raise InputError(f"Name the quantity that is the effect, among {listing(names)}.")
+        name = names[0]
+    if name not in result and f"b_{name}" in result:
+        name = f"b_{name}"
+    if (draws := result[name]).ndim > 1:
+        raise InputError(f"'{name}' has several elements. Name one of {listing(result.columns(name).names)}.")
+    if not np.isfinite(draws).all() or draws.min() == draws.max():
+        raise InputError(f"The draws of '{name}' must be finite, and must vary.")
+    asked = Question.checked(measure).revised(**question)
+    posterior = Sample(_on_analysis_scale(draws, name, asked.measure.code, scale), result.n_chains)
+    origin = f"the posterior of {name} ({len(draws):,} draws)"
+    if prior is None:
+        return Effect(name, posterior, asked, origin)
+    known = None if prior == "flat" else read_prior(prior, "prior", asked.measure)
+    mixture = known.mixture if known else None
+    return Effect(
+        name, posterior, asked, origin, known, lambda: sensitivity.implied_likelihood(posterior, mixture)
+    )
+
+
+def _on_analysis_scale(draws: Floats, name: str, code: str, scale: str | None) -> Floats:
+    measure = find_measure(code)
+    linked = "log" if measure.is_ratio else "natural" if measure.is_difference else "logit"
+    could_be_natural = draws.min() > 0 and (measure.is_ratio or draws.max() < 1)
+    if scale is None and linked != "natural" and could_be_natural:
+        raise InputError(
+            f"The draws of '{name}' are all positive, so they could be the {measure.words} or the "
+            f'{measure.analysis_words}. Say which: scale="natural" or scale="{linked}".'
+        )
+    check_choice("scale", scale := scale or linked, tuple({linked: None, "natural": None}))
+    if scale == "natural":
+        for extreme in (draws.min(), draws.max()):
+            measure.analysed(f"a draw of '{name}'", extreme)
+        return measure.link.apply(draws)
+    return draws
