@@ -13,13 +13,18 @@ def is_wanted(progress: bool | None) -> bool:
 
 
 @contextmanager
-def progress_bar(label: str, total: int, progress: bool | None) -> Iterator[Callable[[int], object]]:
-    """Yield a function that takes the count done so far. A quick job shows nothing."""
+def progress_bar(
+    label: str, total: int, progress: bool | None, is_even: bool = True
+) -> Iterator[Callable[[int], object]]:
+    """Yield a function that takes the count done so far. A quick job shows nothing. The time left is
+    shown only where the steps are even."""
     if not is_wanted(progress):
         yield lambda done: None
         return
     from tqdm import tqdm
 
-    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
+    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, " + (
+        "{remaining} left" if is_even else "{n} of {total} done"
+    )
     with tqdm(desc=label, total=total, delay=0.5, leave=False, bar_format=layout) as bar:
         yield lambda done: bar.update(done - bar.n)

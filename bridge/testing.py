@@ -10,6 +10,7 @@ from bridge.agreement.matching import named_columns
 from bridge.agreement.same_model import same_model
 from bridge.agreement.snapshot import compare_with_snapshot, write_snapshot
 from bridge.errors import InputError
+from bridge.files import replacing
 from bridge.result.result import Names, Result
 
 __all__ = ["PosteriorSnapshot", "assert_same_model", "assert_same_posterior"]
@@ -46,8 +47,16 @@ class PosteriorSnapshot:
         path = self.stem.with_name(f"{self.stem.name}{f'.{self.calls}' if self.calls > 1 else ''}.toml")
         columns = named_columns(fit, names, "the fit")
         if self.is_updating:
-            write_snapshot(columns, path)
-        elif not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # A run that is too short to agree with itself must not replace a good reference.
+            with replacing(path) as scratch:
+                write_snapshot(columns, scratch)
+                if (own := compare_with_snapshot(columns, scratch, margin)).verdict != "agree":
+                    raise AssertionError(
+                        f"This run is too short for a snapshot, even against itself.\n{own!r}"
+                    )
+            return
+        if not path.exists():
             raise AssertionError(
                 f"There is no snapshot {path}. Run pytest --update-posteriors, and commit it."
             )

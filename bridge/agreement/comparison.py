@@ -118,12 +118,21 @@ class Comparison(Judged):
         return f"inconclusive: {len(names):,} {of_all} undecided at the {margin} ({listing(names, most=5)})."
 
     def _advice(self) -> list[str]:
-        if self.verdict != "inconclusive":
+        if self.verdict == "agree":
             return []
+        if self.verdict == "differ":
+            unmixed = self.table.index[self.table["reason"].str.match("only|not converged")]
+            caution = f"A run has not mixed in {listing(unmixed, most=4)}, which can move the others too."
+            return [caution] if len(unmixed) else []
         if (self.table["reason"] != "").any():
             return ["A run is too short, or has not converged, where a reason is given. Sample for longer."]
         supported = np.ceil(self.supported_margin * 100) / 100
-        return [f"These runs do show agreement within margin={supported:g}. Longer runs would narrow that."]
+        # An interval narrows with the root of the run's length.
+        longer = np.ceil((supported / self.margins["mean"]) ** 2)
+        return [
+            f"These runs do show agreement within margin={supported:g}. "
+            f"To decide, make them at least {longer:,.0f} times as long."
+        ]
 
     def display(self) -> Display:
         shown = self.table if self.verdict == "agree" else self._ranked().query("verdict != 'agree'")

@@ -56,7 +56,6 @@ def write_snapshot(columns: Columns, path: Path) -> None:
             lines.append(f"correlations = {_listed(found.correlations.value[place, :place], 4)}")
             lines.append(f"correlation_errors = {_listed(found.correlations.error[place, :place], 3)}")
         lines.append("")
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_text(path, "\n".join(lines))
 
 

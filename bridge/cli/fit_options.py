@@ -32,12 +32,16 @@ def add_model_data_options(parser: argparse.ArgumentParser) -> None:
 
 def add_sampler_options(parser: argparse.ArgumentParser, engines: list[str]) -> None:
     parser.add_argument("--engine", choices=engines, default=engines[0], help="default: %(default)s")
-    parser.add_argument("--chains", type=int, metavar="N")
+    parser.add_argument("--chains", "--n-chains", type=int, metavar="N")
     parser.add_argument(
-        "--iter", type=int, metavar="N", help="iterations a chain, warm-up included (default: 2000)"
+        "--iter",
+        "--n-iter",
+        type=int,
+        metavar="N",
+        help="iterations a chain, warm-up included (default: 2000)",
     )
-    parser.add_argument("--warmup", "--burnin", type=int, metavar="N")
-    parser.add_argument("--thin", type=int, metavar="N")
+    parser.add_argument("--warmup", "--n-burnin", type=int, metavar="N")
+    parser.add_argument("--thin", "--n-thin", type=int, metavar="N")
     parser.add_argument("--seed", type=int, metavar="N")
     parser.add_argument(
         "--adapt-delta", type=float, metavar="P", help="on Stan; raise it against divergences"

@@ -1,6 +1,7 @@
 """Starting points at which a Stan program has a finite density."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bridge.errors import InputError
 # Stan's own radius first. Vague priors and log links often need a smaller one, and bounds a larger.
 _RADII = (2, 1, 0.3, 0.05, 5, 10)
 _TRIES = 30
+_HOPELESS, _NEAR = 20, 2  # multiples of the log density at zero
 
 
 def starting_point(program: Program, given: Mapping[str, Array], rng: np.random.Generator) -> Floats:
@@ -24,15 +26,23 @@ def starting_point(program: Program, given: Mapping[str, Array], rng: np.random.
     is_whole = given.keys() == program.parameters.keys() and not any(
         np.isnan(v).any() for v in given.values()
     )
+
+    def placed(random: Floats) -> Floats:
+        if not given:
+            return random
+        return program.unconstrain(given if is_whole else _overlaid(program, random, given))
+
+    def along(random: Floats, share: float) -> float:
+        return program.log_density(placed(share * random))[0]
+
     refusal = None
     for radius in (0,) if is_whole else np.repeat(_RADII, _TRIES):
-        position = rng.uniform(-radius, radius, program.size)
-        if given:
-            try:
-                position = program.unconstrain(given if is_whole else _overlaid(program, position, given))
-            except ValueError as error:
-                refusal = error
-                continue
+        random = rng.uniform(-radius, radius, program.size)
+        try:
+            position = placed(random * _within_reach(partial(along, random)))
+        except ValueError as error:
+            refusal = error
+            continue
         if program.is_usable(position):
             return position
     if refusal is not None:
@@ -42,6 +52,22 @@ def starting_point(program: Program, given: Mapping[str, Array], rng: np.random.
         "distribution (an exact 0 or 1 under a beta, a 0 under a gamma or lognormal, a count above its "
         f"total), or a parameter lacks a bound. Otherwise {'change the' if given else 'give'} initial values."
     )
+
+
+def _within_reach(log_density: Callable[[float], float]) -> float:
+    """How far to go from zero towards a random start, as a share of the way.
+
+    Under a log link, a coefficient of 1 on age puts the mean out by a factor of exp(30), from where no chain
+    recovers. Such a start is drawn in until it is little worse than zero.
+    """
+    whole = log_density(1)
+    try:
+        scale = abs(log_density(0)) + 10
+    except ValueError:
+        return 1
+    if not np.isfinite(scale) or whole > -_HOPELESS * scale:
+        return 1
+    return next((share for share in 0.5 ** np.arange(1, 40) if log_density(share) > -_NEAR * scale), 1)
 
 
 def _overlaid(program: Program, position: Floats, given: Mapping[str, Array]) -> dict[str, Floats]:

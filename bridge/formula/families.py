@@ -89,13 +89,13 @@ FAMILIES = {
         glm="bernoulli_logit_glm",
     ),
     "poisson": Family(*_POISSON, (), "count", _WITH_RATE, on_link_scale="poisson_log", glm="poisson_log_glm"),
+    # Not Stan's GLM form: it loses all its digits at a large shape, which then traps the chains.
     "negbinomial": Family(
         *_NEGBINOMIAL,
         ("shape",),
         "count",
         _WITH_RATE,
         on_link_scale="neg_binomial_2_log",
-        glm="neg_binomial_2_log_glm",
         priors=_DISPERSION,
     ),
     "gamma": Family(*_GAMMA, ("shape",), "positive"),

@@ -46,7 +46,7 @@ def plot(result: Result, kind: str, names: Names, **options: Any) -> Any:
     tree = xr.DataTree.from_dict({"posterior": xr.Dataset(dict(list(varying.items())[:most]), coords)})
     with warnings.catch_warnings():
         # About ArviZ's own calls of xarray, which nobody here can change.
-        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz_plots")
+        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")
         drawn = getattr(arviz_plots, _FUNCTIONS[kind])(
             tree, backend="matplotlib", **_OPTIONS.get(kind, {}) | options
         )

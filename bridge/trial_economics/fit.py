@@ -142,7 +142,8 @@ class TrialFit(BugsFit):
     ) -> TippingPoint:
         """The decision between two arms over a grid of departures from missing at random in each.
 
-        By default the grid runs a standard deviation either way for `by="shift"`, and 0.5 to 1.5 for "scale".
+        By default the grid runs a standard deviation either way for `by="shift"`, and 0.5 to 1.5 for "scale", or
+        further where the decision turns only there.
         """
         check_choice("outcome", outcome, _OUTCOMES)
         check_choice("by", by, ("shift", "scale"))
@@ -160,15 +161,17 @@ class TrialFit(BugsFit):
             cea.ref: per_unit[:, cea.ref_position],
             cea.comparators[0]: -per_unit[:, cea.comparator_positions[0]],
         }
-        reach = 0.5 if neutral else self.specification.scales[f"{outcome[0]}_sd"]
+        benefit = wtp * delta_e - delta_c
+        least = 0.5 if neutral else self.specification.scales[f"{outcome[0]}_sd"]
+        # Departures in both arms at once turn the decision at this size.
+        turning = abs(benefit.mean()) / (sum(abs(gain.mean()) for gain in gains.values()) or np.inf)
+        reach = min(max(least, 2 * turning), 1 if neutral else np.inf)
         grid = (
             neutral + np.linspace(-reach, reach, 21)
             if departures_tried is None
             else np.sort(np.asarray(departures_tried, float))
         )
-        return departures.tipping_point(
-            wtp * delta_e - delta_c, gains, grid, neutral, f"{by} of the missing {outcome}s", wtp
-        )
+        return departures.tipping_point(benefit, gains, grid, neutral, f"{by} of the missing {outcome}s", wtp)
 
     def log_lik(self) -> Floats:
         """Each patient's, shaped (draw, patient), with missing values integrated out."""

@@ -47,15 +47,16 @@ def _limits(distributions: Sequence[Distribution], measure: Measure) -> tuple[fl
 
 def _effect_axis(ax: Axes, measure: Measure, limits: tuple[float, float], label: str | None = None) -> None:
     lower, upper = measure.reported(limits).tolist()
+    ticks = 7 if ax.bbox.width / ax.figure.dpi > 3 else 4  # a narrow panel has no room for more labels
     if not measure.is_difference:
         ax.set_xscale("log" if measure.is_ratio else "logit")
         if limits[1] - limits[0] < 1.3:
             ax.xaxis.set_major_locator(ticker.MaxNLocator(4))
         elif not measure.is_ratio:
-            ax.xaxis.set_major_locator(ticker.LogitLocator(nbins=7))
+            ax.xaxis.set_major_locator(ticker.LogitLocator(nbins=ticks))
         else:
             ax.xaxis.set_major_locator(
-                ticker.LogLocator(2 if limits[1] - limits[0] < 5.5 else 10, numticks=7)
+                ticker.LogLocator(2 if limits[1] - limits[0] < 5.5 else 10, numticks=ticks)
             )
         ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.6g}"))
         ax.xaxis.set_minor_locator(ticker.NullLocator())

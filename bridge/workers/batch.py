@@ -103,7 +103,7 @@ def batch(
             running = run_locally(setting, code, jobs, workers)
         else:
             running = run_on_cluster(setting, code, jobs, scheduler)
-        with closing(running), progress_bar(label, len(tasks), progress) as show:
+        with closing(running), progress_bar(label, len(tasks), progress, is_even=False) as show:
             for position, outcome in running:
                 if store is not None and not outcome.failed:
                     store.keep(position, outcome)

@@ -1,5 +1,7 @@
 """`brm()` as users call it."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,3 +193,18 @@ def test_a_model_that_only_brms_reads_still_predicts(data):
     assert "Smoothing Spline Hyperparameters" in repr(fit)
     ends = fit.posterior_epred({"x": [-1.0, 1.0]}).mean(axis=0)
     assert ends[1] - ends[0] == pytest.approx(2 * np.polyfit(data["x"], data["y"], 1)[0], abs=0.3)
+
+
+@pytest.mark.parametrize("family", ["Gamma", "exponential", "poisson", "negbinomial"])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_log_link_takes_predictors_in_their_own_units(family, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"age": rng.normal(60, 10, 300), "spend": rng.gamma(2, 2500, 300)})
+    mean = np.exp(0.02 * frame["age"] + 5e-5 * frame["spend"])
+    # Poisson counts leave a negative binomial's shape with a very long tail.
+    frame["y"] = rng.poisson(mean) if family in ("poisson", "negbinomial") else rng.gamma(3, mean / 3)
+    with warnings.catch_warnings(action="ignore", category=br.BridgeWarning):
+        found = br.brm("y ~ age + spend", frame, family, seed=seed).summary(["b_age", "b_spend"])
+    assert (found["rhat"] < 1.02).all()
+    assert (abs(found["mean"] - [0.02, 5e-5]) < 4 * found["sd"]).all()
+    assert (found["sd"] < [0.01, 3e-5]).all()
