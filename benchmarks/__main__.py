@@ -29,7 +29,11 @@ def main() -> None:
             importlib.import_module(f"benchmarks.suites.{suite}").run(bench)
         figures = {key: dataclasses.asdict(bench)[key] for key in ("measurements", "targets")}
         (HERE / "results" / f"{suite}.json").write_text(json.dumps(figures, indent=1))
-    print(tables([json.loads(file.read_text()) for file in sorted((HERE / "results").glob("*.json"))]))
+    print(
+        tables(
+            {file.stem: json.loads(file.read_text()) for file in sorted((HERE / "results").glob("*.json"))}
+        )
+    )
 
 
 main()

@@ -2,7 +2,8 @@
 
 A suite is a module in suites/ with `run(bench)`. It starts each contender through `bench`, which records
 wall time, CPU time and peak memory over the whole process tree. A contender may print one JSON object as
-its last line to report more: "seconds" (the part that it timed itself) and "ess" (its worst bulk ESS).
+its last line to report more: "seconds" (the part that it timed itself), "cold" (a first call before
+that, imports included) and "ess" (its worst bulk ESS).
 """
 
 import contextlib

@@ -3,9 +3,10 @@
 import textwrap
 
 
-def timed(setup, job, ess=None, clock="perf_counter"):
-    """Python that reports the seconds of `job` alone, and any effective draws."""
-    report = f'{{"seconds": seconds{f", {'ess'!r}: float({ess})" if ess else ""}}}'
+def timed(setup, job, ess=None, clock="perf_counter", **more):
+    """Python that reports the seconds of `job` alone, any effective draws, and the expressions in `more`."""
+    figures = {"seconds": "seconds", **({"ess": ess} if ess else {}), **more}
+    report = f"dict({', '.join(f'{name}=float({value})' for name, value in figures.items())})"
     lines = [
         "import json, time, warnings",
         'warnings.simplefilter("ignore")',

@@ -1,6 +1,8 @@
 """The manual's examples run, page by page, and its links lead somewhere."""
 
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -56,3 +58,21 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_all_that_is_public():
     text = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in br.__all__ if not re.search(rf"\b{name}\b", text)] == []
+
+
+def test_the_commands_run(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trial = br.read_table(br.shipped("validation", "gabrio_cea", "trial.csv"))
+    trial.to_csv("trial.csv", index=False)
+    trial.assign(cost=trial["Costs"], arm=trial["trt"], site=trial["id"] % 9).to_csv(
+        "patients.csv", index=False
+    )
+    shutil.copy(br.shipped("models_jags", "normal_cea.jags"), "model.txt")
+    Path("psa.csv").write_text("cost_old,qaly_old,cost_new,qaly_new\n10,1,500,1.2\n20,1.1,700,1.1\n")
+    earlier = br.jags(
+        [trial, {"n": 300}], None, ["beta1", "gamma1"], "model.txt", n_iter=20000, n_thin=1, seed=1
+    )
+    earlier.to_rds("from_r.rds")
+    lines = [line for page in PAGES[1:] for block in blocks(page, "sh") for line in block.splitlines()]
+    assert len(lines) > 5
+    assert {line: code for line in lines if (code := command(*shlex.split(line)[1:])[0])} == {}

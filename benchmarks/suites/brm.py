@@ -56,7 +56,7 @@ for (p in list({", ".join(f"c{pair}" for pair in PRIORS)}))
 """
 REGISTRY = "y ~ arm + sex + band + (1 | site)"
 # brms is compiled first, and then timed.
-LARGE_BRMS = """suppressMessages(library(brms)); options(mc.cores = 2, brms.backend = "cmdstanr")
+LARGE_BRMS = """suppressMessages(library(brms)); options(mc.cores = 2, brms.backend = "BACKEND")
 compiled <- brm(FORMULA, read.csv("registry.csv"), bernoulli, chains = 0, silent = 2)"""
 
 
@@ -81,6 +81,10 @@ def write_registry(path, rows):
     frame.assign(y=(rng.logistic(size=rows) < level) * 1).to_csv(path, index=False)
 
 
+def backends(bench):
+    return ["cmdstanr", "rstan"] if bench.full else ["cmdstanr"]
+
+
 def large(bench, formula, words):
     """Two chains on both sides, one for each core."""
     case = f"50,000-row multilevel logistic, {words}"
@@ -92,8 +96,9 @@ def large(bench, formula, words):
     )
     worst = 'min(posterior::summarise_draws(as_draws(fit, "^(b|sd)_", regex = TRUE), "ess_bulk")$ess_bulk)'
     job = "fit <- update(compiled, chains = 2, seed = 1, refresh = 0, recompile = FALSE)"
-    theirs = bench.r(case, timed_in_r(LARGE_BRMS.replace("FORMULA", formula), job, worst), "brms, cmdstanr")
-    ratio = ours.reported["ess"] / ours.seconds / (theirs.reported["ess"] / theirs.seconds)
+    script = timed_in_r(LARGE_BRMS.replace("FORMULA", formula), job, worst)
+    theirs = [bench.r(case, script.replace("BACKEND", name), f"brms, {name}") for name in backends(bench)]
+    ratio = ours.reported["ess"] / ours.seconds / max(peer.reported["ess"] / peer.seconds for peer in theirs)
     bench.target(f"{case}: effective draws per second against brms", 2, ratio)
     bench.target(f"{case}: memory", 1024, ours.peak_mb, "MB", at_most=True)
 
@@ -103,13 +108,9 @@ def run(bench):
     bench.peer(case, TEN_BAMBI, "Bambi with nutpie, first run")
     ours, bambi = bench.python(case, TEN_OURS), bench.peer(case, TEN_BAMBI, "Bambi with nutpie, warm cache")
     bench.target("ten fits against Bambi", 5, bambi.wall / ours.wall)
-    bench.target(
-        "ten fits against brms with cmdstanr",
-        50,
-        bench.r(case, TEN_BRMS.replace("BACKEND", "cmdstanr"), "brms, cmdstanr").wall / ours.wall,
-    )
-    if bench.full:
-        bench.r(case, TEN_BRMS.replace("BACKEND", "rstan"), "brms, rstan")
+    for name in backends(bench):
+        brms = bench.r(case, TEN_BRMS.replace("BACKEND", name), f"brms, {name}")
+        bench.target(f"ten fits against brms with {name}", 50, brms.wall / ours.wall)
     write_registry(bench.folder / "registry.csv", 50_000)
     large(bench, REGISTRY, "categorical predictors")
     if bench.full:

@@ -43,12 +43,13 @@ def run(bench):
     later = bench.python(
         "20 later jags() calls", timed(f"import bridge as br; {TINY}", f"for _ in range(20): {TINY}")
     )
-    bench.r(
+    in_r = bench.r(
         "20 later jags() calls",
         timed_in_r(f"f <- function() {TINY_IN_R}; x <- f()", "for (i in 1:20) x <- f()"),
         "R2jags",
     )
     bench.target("a later jags(), JAGS's own time included", 0.05, later.seconds / 20, "s", at_most=True)
+    bench.target("a later jags() against R2jags", 2, in_r.seconds / later.seconds)
 
     case = "summary of 4,000 draws of 2,000 parameters"
     setup = (
@@ -79,10 +80,8 @@ def run(bench):
     bench.measurements.pop()
     case = f"load a {(bench.folder / 'large.rds').stat().st_size / 1e6:.0f} MB brmsfit"
     assert br.load(bench.folder / "large.rds").kind == "brm"
-    ours = bench.python(case, 'import bridge as br; br.load("large.rds")')
-    bench.target(
-        "loading a brmsfit against R",
-        1,
-        bench.r(case, 'suppressMessages(library(brms)); x <- readRDS("large.rds")', "R with brms").wall
-        / ours.wall,
+    ours = best(lambda: bench.python(case, 'import bridge as br; br.load("large.rds")'))
+    in_r = best(
+        lambda: bench.r(case, 'suppressMessages(library(brms)); x <- readRDS("large.rds")', "R with brms")
     )
+    bench.target("loading a brmsfit against R", 2, in_r.wall / ours.wall)

@@ -1,11 +1,15 @@
 """Every feature, from Python and from the command line, on a small input, a large one and ten times that."""
 
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 import bridge as br
 from benchmarks.simulated_trials import Scenario
-from benchmarks.snippets import timed
+from benchmarks.snippets import timed, timed_in_r
 
 JAGS = """model {
   for (i in 1:length(y)) { y[i] ~ dnorm(a + b * x[i] + c * z[i], tau) }
@@ -40,97 +44,131 @@ def patients(folder, size):
     Scenario().trial(size, size).to_csv(folder / "d.csv", index=False)
 
 
+def studies(folder, size):
+    rng = np.random.default_rng(size)
+    events = rng.binomial(200, 1 / (1 + np.exp(rng.normal([2.3, 2], 0.3, (size, 2)))))
+    pd.DataFrame({"a": events[:, 0], "b": events[:, 1], "n": 200}).to_csv(folder / "d.csv", index=False)
+
+
+def short_fits(folder, size):
+    rows(folder, size)
+    with warnings.catch_warnings(action="ignore"):
+        for name, engine in (("a", "jags"), ("b", "stan")):
+            nodes = ["a", "b", "c", "tau"]
+            br.jags(folder / "d.csv", None, nodes, JAGS, n_iter=100, engine=engine).save(
+                folder / f"{name}.nc"
+            )
+
+
+def paper(folder, size):
+    """Its figure is the least-squares slope."""
+    rows(folder, size)
+    table = pd.read_csv(folder / "d.csv")
+    slope = np.linalg.lstsq(table[["x", "z"]].assign(one=1), table["y"])[0][0]
+    figures = f"figures = {{ b = {{ mean = {slope:.2f} }} }}"
+    (folder / "study.toml").write_text(f'[fits.a]\nmodel = "m.jags"\ndata = "d.csv"\n{figures}')
+
+
+class Feature(NamedTuple):
+    prepare: Callable  # writes the input of a size
+    sizes: tuple[int, int]  # the third is ten times the second
+    call: str
+    command: str | None = None
+    is_sampled: bool = False
+
+
 TRIAL = '"qaly", "cost", "arm", effect_family="beta", cost_family="gamma", covariates="baseline"'
 TRIAL_WORDS = (
     "trial-cea d.csv --effect qaly --cost cost --arm arm "
-    "--effect-family beta --cost-family gamma --covariates baseline"
+    "--effect-family beta --cost-family gamma --covariates baseline --seed 1"
 )
-# Each has its input, the sizes, the Python call and the command.
+ON_JAGS = '"d.csv", None, ["a", "b", "c", "tau"], "m.jags", seed=1'
 FEATURES = {
-    "jags, rows": (rows, (30, 1000), 'br.jags("d.csv", None, "b", "m.jags")', "jags m.jags --data d.csv"),
-    "jags on Stan, rows": (
+    "jags, rows": Feature(rows, (30, 1000), f"br.jags({ON_JAGS})", "jags m.jags --data d.csv --seed 1", True),
+    "jags on Stan, rows": Feature(
         rows,
         (30, 2000),
-        'br.jags("d.csv", None, "b", "m.jags", engine="stan")',
-        "jags m.jags --data d.csv --engine stan",
+        f'br.jags({ON_JAGS}, engine="stan")',
+        "jags m.jags --data d.csv --engine stan --seed 1",
+        True,
     ),
-    "translate, rows": (
-        rows,
-        (30, 100_000),
-        'br.translate("m.jags", "d.csv")',
-        "translate m.jags --data d.csv",
+    "translate, rows": Feature(
+        rows, (30, 100_000), 'br.translate("m.jags", "d.csv")', "translate m.jags --data d.csv"
     ),
-    "stan, rows": (
+    "stan, rows": Feature(
         rows,
         (30, 3000),
-        'br.stan("m.stan", ["d.csv", {"n": SIZE}])',
-        "stan m.stan --data d.csv --set n=SIZE",
+        'br.stan("m.stan", ["d.csv", {"n": SIZE}], seed=1)',
+        "stan m.stan --data d.csv --set n=SIZE --seed 1",
+        True,
     ),
-    "brm, rows": (rows, (30, 3000), 'br.brm("y ~ x + z", "d.csv")', "brm y~x+z --data d.csv"),
-    "summary, quantities": (fits, (5, 200), 'br.load("a.nc").summary()', "summary a.nc --json"),
-    "compare, quantities": (
-        fits,
-        (5, 100),
-        'br.compare(br.load("a.nc"), br.load("b.nc"))',
-        "compare a.nc b.nc --margin 0.3",
+    "brm, rows": Feature(
+        rows, (30, 3000), 'br.brm("y ~ x + z", "d.csv", seed=1)', "brm y~x+z --data d.csv --seed 1", True
     ),
-    "bcea, draws": (simulations, (1000, 100_000), 'br.bcea("d.csv").summary()', "cea d.csv"),
-    "trial_cea, patients": (
-        patients,
-        (100, 500),
-        f'br.trial_cea("d.csv", {TRIAL}).cea().summary()',
-        TRIAL_WORDS,
+    "summary, quantities": Feature(fits, (5, 200), 'br.load("a.nc").summary()', "summary a.nc --json"),
+    "compare, quantities": Feature(
+        fits, (5, 100), 'br.compare(br.load("a.nc"), br.load("b.nc"))', "compare a.nc b.nc --margin 0.3"
     ),
-    "reanalyse, patients": (
+    "same_model, rows": Feature(
+        short_fits, (30, 300), 'br.same_model(br.load("a.nc"), br.load("b.nc"))', "compare a.nc b.nc --model"
+    ),
+    "validate, rows": Feature(paper, (30, 300), 'br.validate(".").assert_passed()', "validate . --no-cache"),
+    "sbc, simulations": Feature(
+        lambda folder, _: rows(folder, 30), (10, 100), 'br.sbc("m.jags", "d.csv", "b", n_sims=SIZE, seed=1)'
+    ),
+    "bcea, draws": Feature(simulations, (1000, 100_000), 'br.bcea("d.csv").summary()', "cea d.csv"),
+    "trial_cea, patients": Feature(
+        patients, (100, 500), f'br.trial_cea("d.csv", {TRIAL}, seed=1)', TRIAL_WORDS, True
+    ),
+    "reanalyse, patients": Feature(
         lambda *_: None,
         (100, 100_000),
         "br.reanalyse((9, SIZE), (19, SIZE), mcid_ratio=0.8).table()",
         "reanalyse --treated 9/SIZE --control 19/SIZE --mcid-ratio 0.8",
     ),
+    "meta_analysis, studies": Feature(
+        studies, (5, 30), 'br.meta_analysis("d.csv", treated=("a", "n"), control=("b", "n")).table()'
+    ),
 }
+R2JAGS = timed_in_r(
+    'suppressMessages(library(R2jags)); set.seed(1); nodes <- c("a", "b", "c", "tau")',
+    'fit <- jags(as.list(read.csv("d.csv")), NULL, nodes, "m.jags", quiet = TRUE, progress.bar = "none")',
+    "min(apply(fit$BUGSoutput$sims.array, 3, posterior::ess_bulk))",
+)
+
+
+def measure(bench, name, feature, size):
+    """A cold call and then a warm one in one process, the command, and any peer."""
+    feature.prepare(bench.folder, size)
+    case, job = f"{name}: {size:,}", "found = " + feature.call.replace("SIZE", str(size))
+    cold = f"start = time.perf_counter(); import bridge as br; {job}; cold = time.perf_counter() - start; del found"
+    ess = "found.summary()['ess_bulk'].min()" if feature.is_sampled else None
+    ours = bench.python(case, timed(cold, job, ess, cold="cold"))
+    if feature.command:
+        bench.cli(case, *feature.command.replace("SIZE", str(size)).split())
+    return ours, bench.r(case, R2JAGS, "R2jags") if name == "jags, rows" else None
 
 
 def run(bench):
     (bench.folder / "m.jags").write_text(JAGS)
     (bench.folder / "m.stan").write_text(STAN)
-    growth = []
-    for name, (prepare, (small, large), call, words) in FEATURES.items():
-        found = {}
-        for size in (small, large, 10 * large):
-            prepare(bench.folder, size)
-            case, job = f"{name}: {size:,}", call.replace("SIZE", str(size))
-            # The whole process is a cold call and a warm one; the seconds are the warm one's.
-            found[size] = bench.python(
-                case, timed(f"import bridge as br; {job}" if size <= large else "import bridge as br", job)
-            )
-            bench.cli(case, *words.replace("SIZE", str(size)).split())
-        growth.append(
-            max(
-                found[10 * large].seconds / (found[large].wall - found[large].seconds),
-                found[10 * large].peak_mb / found[large].peak_mb,
-            )
-        )
+    memory = []
+    for name, feature in FEATURES.items():
+        sizes = (*feature.sizes, 10 * feature.sizes[1])
+        _, (large, peer), (largest, largest_peer) = (measure(bench, name, feature, size) for size in sizes)
+        growth = largest.seconds / large.seconds
+        bench.target(f"time for ten times the job: {name.partition(',')[0]}", 10, growth, at_most=True)
+        memory.append(largest.peak_mb / large.peak_mb)
+        if peer:
+            bench.target("jags on 1,000 rows against R2jags", 2, peer.seconds / large.seconds)
+            bench.target("jags on 10,000 rows against R2jags", 2, largest_peer.seconds / largest.seconds)
         if name.startswith("translate"):
             bench.target(
-                "translating 100,000 rows, imports included",
-                2,
-                found[large].wall - found[large].seconds,
-                "s",
-                at_most=True,
+                "translating 100,000 rows, imports included", 2, large.reported["cold"], "s", at_most=True
             )
         if name.startswith("trial_cea"):
-            bench.target("a 5,000-patient trial", 60, found[5000].wall, "s", at_most=True)
-    bench.target(
-        "the most that a cold call's time or memory grows for ten times the job",
-        10,
-        max(growth),
-        at_most=True,
-    )
-    Scenario(missing=True).trial(1, 5000).to_csv(bench.folder / "d.csv", index=False)
-    bench.target(
-        "the same trial with 30% missing",
-        300,
-        bench.cli("trial_cea, 5,000 patients, 30% missing", *TRIAL_WORDS.split()).wall,
-        "s",
-        at_most=True,
-    )
+            bench.target("a 5,000-patient trial", 60, largest.reported["cold"], "s", at_most=True)
+            Scenario(missing=True).trial(1, 5000).to_csv(bench.folder / "d.csv", index=False)
+            with_gaps = bench.cli("trial_cea, 5,000 patients, 30% missing", *TRIAL_WORDS.split())
+            bench.target("the same trial with 30% missing", 300, with_gaps.wall, "s", at_most=True)
+    bench.target("memory for ten times the job: the worst feature", 10, max(memory), at_most=True)

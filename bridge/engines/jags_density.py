@@ -1,7 +1,7 @@
 """JAGS's own joint log density: with every unobserved node given as data, the deviance has the priors too."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +11,15 @@ from bridge.engines import jags_console
 from bridge.engines.jags import jags_worker
 from bridge.engines.jags_console import DEFAULT_MODULES, from_jags, jags_messages, library, node_shape
 from bridge.engines.jags_errors import explaining
-from bridge.errors import InputError, listing
+from bridge.errors import EngineError, InputError, listing
 from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Evaluation, Point
 from bridge.syntax.source import Source
+from bridge.workers.process import cpu_count, stopping_on_interrupt
 
 _OUTSIDE_SUPPORT = re.compile(
     "Invalid parent values|inconsistent with|invalid values|out of range|positive def", re.I
 )
+_CELLS_WORTH_A_WORKER = 10_000
 
 
 class JagsDensity:
@@ -52,11 +54,21 @@ class JagsDensity:
 
     def evaluate(self, point: Point) -> Evaluation:
         """The derived values are those of all nodes that are not wholly data or free."""
-        data = self._data | self._as_data(point)
-        with explaining(self._source, self._data):
-            return jags_worker(0, self._modules).call(
-                _evaluate, self._source.text, data, list(self.free), self._modules, self._run_data_block
-            )
+        return self.evaluate_all([point])[0]
+
+    def evaluate_all(self, points: Sequence[Point]) -> list[Evaluation]:
+        """Side by side, where compiling takes longer than starting a worker does."""
+        is_large = (
+            cpu_count() > 1 and sum(values.size for values in self._data.values()) > _CELLS_WORTH_A_WORKER
+        )
+        workers = [jags_worker(i * is_large, self._modules) for i in range(len(points))]
+        shared = list(self.free), self._modules, self._run_data_block
+        with explaining(self._source, self._data), stopping_on_interrupt(workers):
+            futures = [
+                worker.submit(_evaluate, self._source.text, self._data | self._as_data(point), *shared)
+                for worker, point in zip(workers, points, strict=True)
+            ]
+            return [worker.result(future) for worker, future in zip(workers, futures, strict=True)]
 
     def _as_data(self, point: Point) -> dict[str, Floats]:
         # JAGS would silently sample a forgotten parameter, and give a wrong value.
@@ -101,6 +113,10 @@ def _evaluate(
                 raise
             node = re.search(r"node ([\w.]+)\S*\s+Node inconsistent", str(error))
             return OUT_OF_BOUNDS if node and node[1] in free else IMPOSSIBLE
+        if sampled := from_jags(jags, console.dumpState(jags.DUMP_PARAMETERS, 1)):
+            raise EngineError(
+                f"JAGS also takes {listing(sampled)} for parameters, which the point does not give."
+            )
         deviance = console.dumpMonitors("trace", False)["deviance"].item()
         state = from_jags(jags, console.dumpState(jags.DUMP_ALL, 1))
     derived = [node for node in state if node not in data or np.isnan(data[node]).any()]

@@ -13,6 +13,7 @@ from bridge.arrays import Array, Floats
 from bridge.engines import stan_text
 from bridge.engines.availability import require
 from bridge.errors import EngineError, InputError, UnsupportedError
+from bridge.result.columns import node_view
 
 # Where stanli 0.24 falls back on its interpreter, this function takes only the first element of a vector.
 _T_TAIL_OF_VARIABLES = re.compile(r"student_t_lccdf\s*\([^)]*[A-Za-z]|~\s*student_t[^;]*\bT\s*\[")
@@ -159,12 +160,11 @@ def node_shapes(columns: list[str]) -> dict[str, tuple[int, ...]]:
 
 
 def nodes_from_columns(draws: Floats, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
-    """Views of (chain, draw, column) draws. Stan's columns run first index fastest."""
+    """Views of (chain, draw, column) draws."""
     nodes, start = {}, 0
     for name, shape in shapes.items():
         end = start + int(np.prod(shape))
-        backwards = draws[:, :, start:end].reshape(*draws.shape[:2], *shape[::-1])
-        nodes[name] = backwards.transpose(0, 1, *range(len(shape) + 1, 1, -1))
+        nodes[name] = node_view(draws[:, :, start:end], shape)
         start = end
     return nodes
 

@@ -44,9 +44,15 @@ class ConditionalEffects(dict[str, pd.DataFrame]):
                 ax.vlines(places, rows["lower__"], rows["upper__"], color=colour(position))
                 ax.plot(places, rows["estimate__"], "o", color=colour(position), label=name)
                 ax.set_xticks(range(len(rows)), [literal(str(value)) for value in rows[along]])
+        ax.margins(x=0 if table[along].dtype.kind == "f" and table[along].nunique() == _RESOLUTION else 0.15)
         ax.set(xlabel=literal(along), ylabel=literal(table.attrs["response"]))
         if by:
-            ax.legend(title=literal(", ".join(by).replace("cats__", "category")), frameon=False)
+            ax.legend(
+                title=literal(", ".join(by).replace("cats__", "category")),
+                frameon=False,
+                loc="upper left",
+                bbox_to_anchor=(1, 1),
+            )
         return ax
 
 

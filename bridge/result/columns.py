@@ -77,16 +77,29 @@ def gather_nodes(names: Sequence[str], draws: Array) -> tuple[dict[str, Floats],
         shape = [max(positions) + 1 for positions, _ in axes]
         if np.prod(shape, dtype=float) > _MAX_CELLS_PER_COLUMN * max(len(keys), 100):
             raise InputError(f"'{node}' has {len(keys)} columns, but their indices imply the shape {shape}.")
-        values = draws[:, :, [column for column, _ in entries]].astype(float, copy=False)
-        if axes:
-            nodes[node] = np.full((*draws.shape[:2], *shape), np.nan)
-            places: tuple[Any, ...] = (..., *(positions for positions, _ in axes))
-            nodes[node][places] = values
-        else:
-            nodes[node] = values[:, :, 0]
+        nodes[node] = _node(
+            draws, [column for column, _ in entries], [positions for positions, _ in axes], shape
+        )
         if any(axis_labels for _, axis_labels in axes):
             labels[node] = [axis_labels for _, axis_labels in axes]
     return nodes, labels
+
+
+def _node(draws: Array, columns: list[int], positions: list[list[int]], shape: list[int]) -> Floats:
+    """A view where the columns are the whole node in R's order, as they nearly always are."""
+    cells = np.ravel_multi_index(positions, shape, order="F") if shape else np.zeros(1, int)
+    if len(cells) == np.prod(shape) and (cells == np.subtract(columns, columns[0])).all():
+        return node_view(draws[:, :, columns[0] : columns[-1] + 1].astype(float, copy=False), shape)
+    node = np.full((*draws.shape[:2], *shape), np.nan)
+    places: tuple[Any, ...] = (..., *positions)
+    node[places] = draws[:, :, columns]
+    return node
+
+
+def node_view(columns: Floats, shape: Sequence[int]) -> Floats:
+    """One node from its (chain, draw, cell) columns, which run first index fastest in R and in Stan."""
+    backwards = columns.reshape(*columns.shape[:2], *shape[::-1])
+    return backwards.transpose(0, 1, *range(len(shape) + 1, 1, -1))
 
 
 def gather_brms_nodes(names: list[str], draws: Array) -> tuple[dict[str, Floats], dict[str, AxisLabels]]:

@@ -54,9 +54,18 @@ def pp_check(
         if kind == "bars":
             simulated = np.column_stack([(simulated == value).sum(axis=1) for value in places])
         lower, middle, upper = np.quantile(simulated, [0.05, 0.5, 0.95], axis=0)
-        ax.vlines(places, lower, upper, color=_SIMULATED, linewidth=3, label="simulated, 90%")
-        ax.plot(places, middle, "_", color=colour(0))
+        ax.vlines(
+            places,
+            lower,
+            upper,
+            color=_SIMULATED,
+            linewidth=3 if len(places) < 60 else 1,
+            label="simulated, 90%",
+        )
+        ax.plot(places, middle, "_", color=colour(0), markersize=6 if len(places) < 60 else 2)
         ax.plot(places, observed, ".", color=_OBSERVED, label="observed")
+        ax.locator_params(axis="x", integer=True)
+        ax.set_ylim(top=1.2 * ax.get_ylim()[1] - 0.2 * ax.get_ylim()[0])  # room for the legend
         ax.set(
             xlabel=literal(name) if kind == "bars" else "row",
             ylabel="count" if kind == "bars" else literal(name),

@@ -69,7 +69,7 @@ class TippingPoint(Shown):
             f"At a willingness to pay of {self.wtp:,.0f}, the decision turns at this {self.description}:"
         ]
         lines += [
-            f"  in {arm} alone: {number(at, 3) if np.isfinite(at) else 'never'}"
+            f"  in arm {arm} alone: {number(at, 3) if np.isfinite(at) else 'never'}"
             for arm, at in self.points.items()
         ]
         return Display(["\n".join(lines)])

@@ -71,10 +71,10 @@ def tipping_point(found: TippingPoint, ax: Axes | None) -> Axes:
     if found.benefit.to_numpy().min() < 0 < found.benefit.to_numpy().max():
         ax.contour(table.index, table.columns, found.benefit.T, [0], colors="black", linewidths=1.5)
     ax.figure.colorbar(
-        shaded, ax=ax, label=literal(f"P({table.index.name} is cost-effective at {found.wtp:,.0f})")
+        shaded, ax=ax, label=literal(f"P(arm {table.index.name} is cost-effective at {found.wtp:,.0f})")
     )
-    ax.set_xlabel(literal(f"{found.description} of {table.index.name}"))
-    ax.set_ylabel(literal(f"{found.description} of {table.columns.name}"))
+    ax.set_xlabel(literal(f"{found.description} in arm {table.index.name}"))
+    ax.set_ylabel(literal(f"{found.description} in arm {table.columns.name}"))
     return ax
 
 

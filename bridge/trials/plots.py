@@ -55,9 +55,13 @@ def _effect_axis(ax: Axes, measure: Measure, limits: tuple[float, float], label:
         elif not measure.is_ratio:
             ax.xaxis.set_major_locator(ticker.LogitLocator(nbins=ticks))
         else:
-            ax.xaxis.set_major_locator(
-                ticker.LogLocator(2 if limits[1] - limits[0] < 5.5 else 10, numticks=ticks)
+            # Whole powers, so that no effect always has its label.
+            width = limits[1] - limits[0]
+            step = next(
+                (s for s in np.log([2, 4]) if width / s <= ticks),
+                np.log(10) * np.ceil(width / ticks / np.log(10)),
             )
+            ax.set_xticks(np.exp(step * np.arange(np.ceil(limits[0] / step), limits[1] / step)))
         ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.6g}"))
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.set_xlim(lower, upper)

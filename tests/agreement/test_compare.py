@@ -90,12 +90,12 @@ def test_assertions_pass_only_on_agreement():
 
 
 def test_snapshots_change_only_on_the_flag(pytester):
-    def run(seed, shift, *flags, names="xy"):
+    def run(seed, shift, *flags, names="xy", draws=2000):
         pytester.makepyfile(
             test_model=f"""
             import numpy as np, bridge as br
             def test_fit(posterior_snapshot):
-                x, y = np.random.default_rng({seed}).normal(size=(2, 4, 2000))
+                x, y = np.random.default_rng({seed}).normal(size=(2, 4, {draws}))
                 posterior_snapshot(br.Result(posterior=dict(zip({names!r}, (1e6 + x + {shift}, x + y)))))
             """
         )
@@ -107,6 +107,7 @@ def test_snapshots_change_only_on_the_flag(pytester):
     run(2, 0).assert_outcomes(passed=1)
     run(2, 0.4).stdout.fnmatch_lines(["*differ: 1 of 2 quantities*(x)*"])
     run(2, 0, names="x").stdout.fnmatch_lines(["*this run lacks y*"])
+    run(2, 0, "--update-posteriors", draws=60).stdout.fnmatch_lines(["*too short for a snapshot*"])
     assert (pytester.path / "posteriors/test_model/test_fit.toml").read_text() == stored
     assert len(stored) < 1500
 
@@ -130,3 +131,12 @@ def test_a_precision_taken_for_a_variance_is_not():
         plain, {"y": np.zeros(6)}, "mu", n_sims=100, seed=1, simulate_with=plain.replace(", 4)", ", 0.25)")
     )
     assert (found.verdict, found.miscalibrated) == ("differ", ["mu"])
+
+
+def test_a_difference_beside_an_unmixed_quantity_carries_a_caution():
+    x, y = np.random.default_rng(1).normal(size=(2, 4, 2000))
+    mixed = br.Result(posterior={"x": x, "y": y})
+    assert "not mixed" not in repr(br.compare(mixed, br.Result(posterior={"x": x + 1, "y": y})))
+    assert "not mixed in y" in repr(
+        br.compare(mixed, br.Result(posterior={"x": x + 1, "y": y.cumsum(axis=1)}))
+    )

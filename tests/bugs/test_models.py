@@ -9,6 +9,8 @@ from scipy import stats
 import bridge as br
 from bridge.bugs import densities
 from bridge.bugs.distributions import DISTRIBUTIONS
+from bridge.bugs.text import read_model
+from bridge.engines.jags_density import JagsDensity
 
 pytestmark = pytest.mark.filterwarnings("ignore::bridge.errors.BridgeWarning")
 NA = np.nan
@@ -297,3 +299,18 @@ def test_refusals_give_line_and_reason_and_jags_still_runs(body, reason):
 def test_bad_input_names_the_cause(body, data, message):
     with pytest.raises(br.InputError, match=message):
         br.translate(f"model {{ m ~ dunif(0, 1); {body} }}", data)
+
+
+@pytest.mark.parametrize("rows", [3, 12_000])
+def test_jags_gives_each_points_density_and_objects_to_a_forgotten_parameter(rows):
+    source = read_model(
+        "model { for (i in 1:length(y)) { y[i] ~ dnorm(a + b, 1) } a ~ dnorm(0, 1); b ~ dnorm(0, 1) }"
+    )
+    y, places = np.linspace(-1, 2, rows), (0.1, 0.5, 0.9)
+    density = JagsDensity(source, {"y": y})
+    found = density.evaluate_all([{"a": np.array(a), "b": np.array(0.0)} for a in places])
+    expected = [stats.norm.logpdf([*(y - a), a, 0]).sum() for a in places]
+    assert [evaluation.log_density for evaluation in found] == pytest.approx(expected, rel=1e-12)
+    density.free = {"a": np.True_}
+    with pytest.raises(br.EngineError, match="also takes b"):
+        density.evaluate({"a": np.array(0.1)})

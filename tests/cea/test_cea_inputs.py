@@ -148,4 +148,4 @@ def test_plots_show_the_curves_and_stay_small(draws):
     assert shown["evpi"].lines[0].get_ydata().tolist() == cea.evi.tolist()
     assert shown["ceac"].lines[2].get_ydata().tolist() == cea.multi_ce()["intervention 3"].tolist()
     assert len(shown["plane"].collections[0].get_offsets()) == min(draws, 3000)
-    assert len(cea.plot(figure=Figure()).axes) == 4
+    assert cea.plot(figure=Figure()).shape == (2, 2)

@@ -7,6 +7,7 @@ from scipy import signal
 
 import bridge as br
 from bridge.engines import r
+from bridge.result.columns import gather_nodes
 
 
 @pytest.fixture
@@ -108,3 +109,22 @@ def test_labels_stay_text_in_a_notebook():
     fit = br.Result(posterior={"<script>": np.random.default_rng(1).normal(size=(2, 50))})
     assert "<script>" not in fit._repr_html_()
     assert "&lt;script&gt;" in fit._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "order", [[0, 1, 2, 3, 4, 5, 6], [6, 0, 2, 4, 1, 3, 5], [0, 1, 2, 6, 3, 4, 5], [1, 2, 3, 4, 5, 6]]
+)
+def test_columns_in_any_order_reach_their_cells(order):
+    names = np.array([*(f"m[{i},{j}]" for j in (1, 2, 3) for i in (1, 2)), "s"])[order].tolist()
+    values = np.array([11, 21, 12, 22, 13, 23, 7.0])[order]
+    nodes, _ = gather_nodes(names, np.tile(values, (2, 5, 1)))
+    np.testing.assert_array_equal(nodes["m"][1, 4], [[11 if 0 in order else np.nan, 12, 13], [21, 22, 23]])
+    assert nodes["s"].tolist() == [[7] * 5] * 2
+
+
+def test_a_notebook_shows_an_error_with_the_users_lines_alone(fit):
+    with pytest.raises(br.InputError) as raised:
+        (lambda: fit["absent"])()
+    line, message = raised.value._render_traceback_()
+    assert 'fit["absent"]' in line
+    assert message.startswith("UnknownNameError: This result has no node 'absent'")

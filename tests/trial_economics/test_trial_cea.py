@@ -183,6 +183,8 @@ def test_departures_move_the_means_and_the_tipping_point_tips(with_gaps, tmp_pat
         tipped = fit.mnar(**{f"{outcome}_{by}": {"new": found.points["new"]}}).cea(ref="new", k=20000)
         assert tipped.eib["new vs control"][0] == pytest.approx(0, abs=1e-6)
     assert "new" in found.plot().get_xlabel()
+    far = fit.tipping_point(1e6, ref="new").benefit.to_numpy()
+    assert far.min() < 0 < far.max()
     shifted.save(tmp_path / "fit.nc")
     np.testing.assert_array_equal(br.load(tmp_path / "fit.nc").mnar()["mu_e"], fit["mu_e"])
 
@@ -217,7 +219,7 @@ def test_three_arms_own_priors_and_jags_where_stan_cannot(with_gaps):
         ({"qaly": [-0.1, 0]}, {"effect_family": "beta"}, '0 or less in 2 of the rows.*"gamma"'),
         ({"qaly": [1.4, 2]}, {"effect_family": "beta"}, "above 1 in 2.*effect_max"),
         ({"cost": [-5, 3]}, {"cost_family": "gamma"}, 'negative in 1.*"normal"'),
-        ({"arm": [None, "new"]}, {}, "'arm' is missing in 1 rows"),
+        ({"arm": [None, "new"]}, {}, "'arm' is missing in 1 of the rows"),
         ({"arm": ["New", "new"]}, {}, "differ only in case"),
         ({}, {"effect_family": "bernoulli"}, "neither 0 nor 1"),
         ({}, {"priors": {"slop": "dnorm(0, 1)"}}, "Did you mean 'slope'"),
