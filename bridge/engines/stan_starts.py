@@ -15,6 +15,10 @@ _TRIES = 30
 _HOPELESS, _NEAR = 20, 2  # multiples of the log density at zero
 
 
+class NoStartError(InputError):
+    """No point that was tried has a finite density."""
+
+
 def starting_point(program: Program, given: Mapping[str, Array], rng: np.random.Generator) -> Floats:
     """An unconstrained point that has the given values and random ones elsewhere."""
     for name, value in given.items():
@@ -46,8 +50,8 @@ def starting_point(program: Program, given: Mapping[str, Array], rng: np.random.
         if program.is_usable(position):
             return position
     if refusal is not None:
-        raise InputError(f"The initial values are outside a parameter's bounds: {refusal}")
-    raise InputError(
+        raise NoStartError(f"The initial values are outside a parameter's bounds: {refusal}")
+    raise NoStartError(
         "Stan found no starting point with a finite density. Most often a datum is impossible under its "
         "distribution (an exact 0 or 1 under a beta, a 0 under a gamma or lognormal, a count above its "
         f"total), or a parameter lacks a bound. Otherwise {'change the' if given else 'give'} initial values."

@@ -10,8 +10,9 @@ import pandas as pd
 
 from bridge.arguments import check_choice
 from bridge.arrays import Array
-from bridge.engines.nuts import NutsSettings
+from bridge.engines.nuts import NutsSettings, StanRun
 from bridge.engines.stan_program import Program
+from bridge.engines.stan_starts import NoStartError
 from bridge.errors import InputError, suggestion, warn
 from bridge.files import PathLike
 from bridge.fitting.arguments import Inits
@@ -20,6 +21,7 @@ from bridge.fitting.brm_request import Request, new_request
 from bridge.fitting.stan_sampling import nuts_settings, run_stan
 from bridge.formula.draws import named_draws, node_labels, prior_draws
 from bridge.formula.prior_table import default_table, table_frame
+from bridge.formula.starts import is_impossible_at_zero, start_at_the_mean
 
 ENGINES = ("stan", "cmdstan", "r")
 
@@ -110,9 +112,25 @@ def brm(
     return fit
 
 
+def _sampled(request: Request, settings: NutsSettings, engine: str, starts_at_zero: bool) -> StanRun:
+    model, program = request.model, request.program
+    if settings.inits is not None or starts_at_zero:
+        return run_stan(*program, engine, _with_starts(settings, program, starts_at_zero))
+    rng = np.random.default_rng(settings.seed)
+    from_data = replace(settings, inits=tuple(start_at_the_mean(model, rng) for _ in range(settings.chains)))
+    first, second = (from_data, settings) if is_impossible_at_zero(model) else (settings, from_data)
+    try:
+        return run_stan(*program, engine, first)
+    except NoStartError as failure:
+        try:
+            return run_stan(*program, engine, second)
+        except NoStartError:
+            raise failure from None
+
+
 def _on_stan(request: Request, settings: NutsSettings, engine: str, starts_at_zero: bool) -> BrmFit:
     model, program = request.model, request.program
-    run = run_stan(*program, engine, _with_starts(settings, program, starts_at_zero))
+    run = _sampled(request, settings, engine, starts_at_zero)
     posterior = named_draws(model, run.posterior)
     if request.sample_prior == "yes":
         posterior |= prior_draws(request.parameters, posterior["lprior"].shape, settings.seed)

@@ -208,3 +208,24 @@ def test_a_log_link_takes_predictors_in_their_own_units(family, seed):
     assert (found["rhat"] < 1.02).all()
     assert (abs(found["mean"] - [0.02, 5e-5]) < 4 * found["sd"]).all()
     assert (found["sd"] < [0.01, 3e-5]).all()
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "in_r"),
+    [
+        ("event", 'bernoulli("log")', 'binomial("log")'),
+        ("cost", 'Gamma("identity")', 'Gamma("identity")'),
+        ("cost", 'Gamma("inverse")', 'Gamma("inverse")'),
+    ],
+)
+@pytest.mark.parametrize("terms", ["age + arm", "0 + factor(arm) + age"])
+def test_a_model_that_is_impossible_near_zero_still_starts(response, family, in_r, terms):
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame({"age": rng.normal(65, 9, 1500), "arm": rng.integers(2, size=1500)})
+    frame["event"] = rng.binomial(1, 0.2 + 0.1 * frame["arm"])
+    frame["cost"] = rng.gamma(3, 1000 + 300 * frame["arm"])
+    formula = f"{response} ~ {terms}"
+    expected = r.call(f"function(d) coef(glm({formula}, {in_r}, d))", d=frame)
+    with warnings.catch_warnings(action="ignore", category=br.BridgeWarning):
+        found = br.brm(formula, frame, family, seed=1).fixef()
+    assert (abs(found["Estimate"] - expected) < 0.3 * found["Est.Error"]).all()
