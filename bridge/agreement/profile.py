@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.arrays import Booleans, Floats
+from bridge.arrays import Booleans, Floats, keep_freed_memory
 from bridge.result import diagnostics
 from bridge.result.columns import Columns
 
@@ -54,6 +54,7 @@ class Profile:
 
 def _chunks(columns: Columns) -> Iterator[tuple[slice, Floats]]:
     """A few quantities at a time, which bounds memory and keeps the work in the processor's cache."""
+    keep_freed_memory()
     size = max(1, _CHUNK_CELLS // columns.views[0].size)
     for start in range(0, len(columns.names), size):
         rows = slice(start, start + size)

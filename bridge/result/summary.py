@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, keep_freed_memory
 from bridge.errors import InputError
 from bridge.result import diagnostics
 from bridge.result.columns import Columns
@@ -46,6 +46,7 @@ def summarise(columns: Columns, prob: float = 0.95, robust: bool = False) -> pd.
         tail = diagnostics.ess_tail(draws)
         return np.column_stack([*centre_and_spread(draws, robust), *quantiles, error, ess_bulk, tail, rhat])
 
+    keep_freed_memory()
     # NumPy sorts and transforms without the GIL.
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         blocks = list(threads.map(block, range(0, len(columns.names), step)))
