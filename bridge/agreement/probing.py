@@ -127,7 +127,7 @@ class Prober:
         found = {}
         for name, value in probe.a.derived.items():
             others = self.mapping.get(name, name)
-            names = [spelling(other) for other in (as_list(others))]
+            names = [spelling(other) for other in as_list(others)]
             if all(other in theirs for other in names):
                 other = np.concatenate([np.ravel(theirs[other].T) for other in names])
                 ours = np.ravel(value.T)

@@ -40,7 +40,7 @@ def add_sampler_options(parser: argparse.ArgumentParser, engines: list[str]) -> 
         metavar="N",
         help="iterations a chain, warm-up included (default: 2000)",
     )
-    parser.add_argument("--warmup", "--n-burnin", type=int, metavar="N")
+    parser.add_argument("--warmup", "--burnin", "--n-burnin", type=int, metavar="N")
     parser.add_argument("--thin", "--n-thin", type=int, metavar="N")
     parser.add_argument("--seed", type=int, metavar="N")
     parser.add_argument(

@@ -59,7 +59,7 @@ class JagsDensity:
     def evaluate_all(self, points: Sequence[Point]) -> list[Evaluation]:
         """Side by side, where compiling takes longer than starting a worker does."""
         is_large = (
-            cpu_count() > 1 and sum(values.size for values in self._data.values()) > _CELLS_WORTH_A_WORKER
+            sum(values.size for values in self._data.values()) > _CELLS_WORTH_A_WORKER and cpu_count() > 1
         )
         workers = [jags_worker(i * is_large, self._modules) for i in range(len(points))]
         shared = list(self.free), self._modules, self._run_data_block

@@ -116,14 +116,18 @@ def _sampled(request: Request, settings: NutsSettings, engine: str, starts_at_ze
     model, program = request.model, request.program
     if settings.inits is not None or starts_at_zero:
         return run_stan(*program, engine, _with_starts(settings, program, starts_at_zero))
-    rng = np.random.default_rng(settings.seed)
-    from_data = replace(settings, inits=tuple(start_at_the_mean(model, rng) for _ in range(settings.chains)))
-    first, second = (from_data, settings) if is_impossible_at_zero(model) else (settings, from_data)
+
+    def run(from_data: bool) -> StanRun:
+        rng = np.random.default_rng(settings.seed)
+        inits = tuple(start_at_the_mean(model, rng) for _ in range(settings.chains)) if from_data else None
+        return run_stan(*program, engine, replace(settings, inits=inits))
+
+    needs_data = is_impossible_at_zero(model)
     try:
-        return run_stan(*program, engine, first)
+        return run(from_data=needs_data)
     except NoStartError as failure:
         try:
-            return run_stan(*program, engine, second)
+            return run(from_data=not needs_data)
         except NoStartError:
             raise failure from None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from bridge.trials.effect import Effect
 from bridge.trials.measures import find_measure
 from bridge.trials.priors import Prior, read_prior
 from bridge.trials.question import Question
-
-if TYPE_CHECKING:
-    pass
 
 
 def from_result(
