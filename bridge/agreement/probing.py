@@ -33,13 +33,13 @@ class Probe(NamedTuple):
     def is_one_sided(self) -> bool:
         return bool(np.isfinite(self.a.log_density) != np.isfinite(self.b.log_density))
 
-    def drop(self, base: "Probe") -> float:
+    def drop(self, base: Probe) -> float:
         return min(base.a.log_density - self.a.log_density, base.b.log_density - self.b.log_density)
 
-    def gap(self, base: "Probe") -> float:
+    def gap(self, base: Probe) -> float:
         return (self.a.log_density - self.b.log_density) - (base.a.log_density - base.b.log_density)
 
-    def departs_from(self, base: "Probe") -> bool:
+    def departs_from(self, base: Probe) -> bool:
         """Whether the two densities changed by other amounts on the way here."""
         if not self.is_finite:
             return self.is_one_sided

@@ -67,11 +67,11 @@ class Relation:
         """The rows whose target has a cell that is marked."""
         return np.asarray(by_row(marked[self.node.cells]).any(axis=1))
 
-    def defining(self, target: Cells | None, value: Term, role: str = "") -> "Relation":
+    def defining(self, target: Cells | None, value: Term, role: str = "") -> Relation:
         """Another relation over the same rows."""
         return Relation(self.statement, self.count, target, (value,), role=role)
 
-    def split[T](self, build: Callable[["Relation"], T]) -> list[T]:
+    def split[T](self, build: Callable[[Relation], T]) -> list[T]:
         """Build from the rows in as few groups as will do, using all that is known by now."""
 
         def simplest(term: Term) -> Term:

@@ -74,7 +74,7 @@ class Cells:
 @dataclass(frozen=True, eq=False)
 class Apply:
     function: Function
-    arguments: tuple["Term", ...]
+    arguments: tuple[Term, ...]
     shape: Shape
     varies: bool
 

@@ -129,7 +129,7 @@ class Rows:
         cells = _squeezed(_cells(variable, positions or [None] * len(variable.shape)))
         return np.broadcast_to(cells, (self.count, *cells.shape[1:]))
 
-    def within(self, loop: Loop) -> "Rows":
+    def within(self, loop: Loop) -> Rows:
         """The rows of a statement one loop further in."""
         if isinstance(loop.over, Binary) and loop.over.operator == ":":
             first, lengths = (np.broadcast_to(part, self.count) for part in self._range(loop.over))

@@ -21,7 +21,7 @@ def non_negative(argument: str, values: Any) -> Floats:
         raise InputError(f"{argument} has {len(values):,} values; the limit is {MAX_THRESHOLDS:,}.")
     try:
         numbers = np.array(values, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{argument} must be numeric, not {values!r:.80}.") from None
     if numbers.ndim > 1 or not numbers.size:
         raise InputError(

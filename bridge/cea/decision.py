@@ -162,7 +162,7 @@ class Decision:
         """Mean incremental cost over mean incremental effect: a float that also has `.quadrant`."""
         effects, costs = self._mean_increments[:, self.comparator_positions]
         ratios = self.bcea_run.icer if self.bcea_run else [None] * len(effects)
-        return ByName(zip(self.comparisons, map(Icer, effects, costs, ratios), strict=True))
+        return ByName(zip(self.comparisons, map(Icer, effects, costs, ratios, strict=True), strict=True))
 
     @cached_property
     def enb(self) -> Curves:

@@ -128,7 +128,7 @@ def _outcome(source: Any, role: str) -> tuple[Floats, list[str] | None, pd.Index
         if np.iscomplexobj(source):
             raise TypeError
         values = np.ma.asarray(source, dtype=float).filled(np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The {role}s must be numbers, with as many for one arm as for another.") from None
     if values.ndim != 2:
         raise InputError(f"The {role}s must be shaped (draw, arm), not {values.shape}.")

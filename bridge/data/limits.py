@@ -34,7 +34,7 @@ def reading_as(file: Path, what: str) -> Iterator[None]:
     """Report whatever a parser raises on `file` as one error. Parsers list no complete set of exceptions."""
     try:
         yield
-    except (BridgeError, PermissionError, Warning):
+    except BridgeError, PermissionError, Warning:
         raise
     except MemoryError:
         raise InputError(f"{file} does not fit in memory.") from None

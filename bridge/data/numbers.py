@@ -76,7 +76,7 @@ class Column:
 
     def numbers(self, values: dict[str, float]) -> Floats:
         lookup: dict[Cell, float] = dict([*((mark, np.nan) for mark in MISSING), *values.items()])
-        return np.array(list(map(lookup.get, self.cells, self.cells)), dtype=float)
+        return np.array(list(map(lookup.get, self.cells, self.cells, strict=True)), dtype=float)
 
     @cached_property
     def marks(self) -> str:

@@ -22,17 +22,17 @@ class RValue:
     with None for NA. Looking up what is absent gives NULL, as `x$a$b` does in R.
     """
 
-    content: "Array | list[RValue] | None" = None
-    attributes: "dict[str, RValue]" = field(default_factory=dict)
+    content: Array | list[RValue] | None = None
+    attributes: dict[str, RValue] = field(default_factory=dict)
 
-    def __getitem__(self, name: str) -> "RValue":
+    def __getitem__(self, name: str) -> RValue:
         names = self.names
         return self.elements[names.index(name)] if self.elements and name in names else RValue()
 
     def __bool__(self) -> bool:
         return self.content is not None and len(self.content) > 0
 
-    def attribute(self, name: str) -> "RValue":
+    def attribute(self, name: str) -> RValue:
         """An attribute, or a slot of an S4 object."""
         return self.attributes.get(name, RValue())
 
@@ -45,7 +45,7 @@ class RValue:
         return self.attribute("class").strings
 
     @property
-    def elements(self) -> "list[RValue]":
+    def elements(self) -> list[RValue]:
         return self.content if isinstance(self.content, list) else []
 
     @property
@@ -66,7 +66,7 @@ class RValue:
         """The first value as a Python one, or None."""
         return self.content[:1].tolist()[0] if isinstance(self.content, np.ndarray) and self else None
 
-    def items(self) -> "list[tuple[str, RValue]]":
+    def items(self) -> list[tuple[str, RValue]]:
         return list(zip(self.names, self.elements, strict=False))
 
     def shaped(self, flat: Array) -> Array:
@@ -74,7 +74,7 @@ class RValue:
             return flat
         return flat.reshape(shape_of(self.attribute("dim").numbers, len(flat)), order="F")
 
-    def variables(self) -> "dict[str, RValue]":
+    def variables(self) -> dict[str, RValue]:
         """The variables of an environment, or of the one in which a function was made."""
         return {}
 
@@ -134,7 +134,7 @@ def _vector(value: RValue) -> Any:
     return value.shaped(np.asarray(content, dtype=np.int64 if content.dtype.kind == "i" else None))
 
 
-def to_frame(value: RValue) -> "pd.DataFrame":
+def to_frame(value: RValue) -> pd.DataFrame:
     """A data frame, with a matrix column `t` spread over the columns `t[,1]`, `t[,2]` and so on."""
     import pandas as pd
 

@@ -56,6 +56,6 @@ def _number(name: str, item: Any) -> float:
         return np.nan
     try:
         return float(item)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         fix = "Code it as numbers, or make it a pandas Categorical, whose levels count from 1."
         raise InputError(f"'{name}' holds {item!r:.60}, which is not a number. {fix}") from None

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from bridge.errors import MissingEngineError
 
 _HOW_TO_ADD = {
-    "pyjags": "pip install pyjags (Linux or Apple-silicon macOS; on Windows use WSL)",
+    "pyjags": "pip install pyjags (on macOS install JAGS first; on Windows use WSL)",
     "stanli": "pip install stanli",
     "cmdstanpy": "pip install cmdstanpy && install_cmdstan",
     "CmdStan": "install_cmdstan (it needs make and a C++ compiler)",

@@ -20,7 +20,7 @@ from bridge.engines.r import RError
 try:
     from rpy2 import rinterface
     from rpy2.rinterface_lib import callbacks
-except (ValueError, RuntimeError, OSError, ImportError):  # rpy2 raises each of these when it finds no R
+except ValueError, RuntimeError, OSError, ImportError:  # rpy2 raises each of these when it finds no R
     raise missing("R") from None
 
 _INTEGER_NA = -(2**31)

@@ -82,7 +82,7 @@ class Program:
         self._code, self._data, self._seed = code, data, seed
 
     @cached_property
-    def transform_only(self) -> "Program":
+    def transform_only(self) -> Program:
         """The program less its model. Its log density is just the Jacobian, and is finite everywhere."""
         bodies = stan_text.blocks(self._code)
         kept = ["functions", "data", "transformed data", "parameters"]

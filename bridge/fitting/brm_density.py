@@ -69,7 +69,7 @@ class BrmDensity:
             }
         return free
 
-    def other_forms(self) -> Iterator["BrmDensity"]:
+    def other_forms(self) -> Iterator[BrmDensity]:
         for is_centred, is_standardised in list(itertools.product((True, False), (False, True)))[1:]:
             yield replace(self, is_centred=is_centred, is_standardised=is_standardised)
 

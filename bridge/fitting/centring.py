@@ -33,7 +33,7 @@ def better_centred(translation: Translation, settings: NutsSettings) -> list[str
         program = Program(translation.code, translation.data, settings.seed)
         draws = stanli_engine.sample(program, translation.data, pilot).posterior
         positions = [program.unconstrain(draw) for draw in chosen_draws(draws, _PILOT_DRAWS, seed=0)]
-    except (UnsupportedError, EngineError):
+    except UnsupportedError, EngineError:
         return []
     except ValueError as error:
         if type(error) is not ValueError:

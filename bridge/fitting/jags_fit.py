@@ -48,7 +48,7 @@ class JagsFit(BugsFit):
         """The mean deviance plus pD, both from the further iterations of `pD=True`."""
         return self.pD + float(self.settings["pD_deviance"])
 
-    def update(self, n_iter: int = 1000, n_thin: int = 1, *, progress: bool | None = None) -> "JagsFit":
+    def update(self, n_iter: int = 1000, n_thin: int = 1, *, progress: bool | None = None) -> JagsFit:
         """Continue the chains for `n_iter` iterations, and return only the new draws, as R2jags does.
 
         This fit does not change: update the returned one to go further still. A fit that was loaded from a

@@ -27,7 +27,7 @@ class StanFit(Result):
 
     kind = "stan"
 
-    def density(self) -> "_FitDensity":
+    def density(self) -> _FitDensity:
         return _FitDensity(self)
 
 

@@ -69,7 +69,7 @@ def _usable_draws(
     for number, draw in enumerate(chosen_draws(draws, _MOST_TRIED, seed=0)):
         try:
             point = density.completed({v: draw[translation.written.names[v]] for v in sampled}, seed=number)
-        except (ValueError, EngineError):  # it has rounded to one of its bounds
+        except ValueError, EngineError:  # it has rounded to one of its bounds
             continue
         if any(np.isnan(point[name][cells]).any() for name, cells in density.free.items()):
             continue

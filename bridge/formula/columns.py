@@ -34,7 +34,7 @@ class Column:
     def take(self, rows: Array) -> Self:
         return replace(self, values=self.values[rows])
 
-    def as_factor(self) -> "Column":
+    def as_factor(self) -> Column:
         """R's factor(): only the levels that occur."""
         present = np.unique(self.values[~np.isnan(self.values)])
         if self.has_levels:
@@ -48,7 +48,7 @@ class Column:
         factor = Column(codes, "ordered" if self.kind == "ordered" else "factor", tuple(labels))
         return factor.recoded(list(dict.fromkeys(labels)))
 
-    def recoded(self, levels: Sequence[str]) -> "Column":
+    def recoded(self, levels: Sequence[str]) -> Column:
         """The same labels under other levels. A label that is not among them becomes missing."""
         positions = {level: i for i, level in enumerate(levels)}
         codes = np.array([*(positions.get(level, np.nan) for level in self.levels), np.nan])
@@ -85,7 +85,7 @@ def _label(item: object) -> str:
     )
 
 
-def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
+def from_pandas(name: str, series: pd.Series[Any]) -> Column:
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
         levels = tuple(_label(level) for level in series.cat.categories)

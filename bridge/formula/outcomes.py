@@ -155,7 +155,7 @@ class OrdinalOutcomes:
     probabilities: Floats  # (draw, row, category)
 
     @classmethod
-    def of(cls, link: str, eta: Floats, disc: Floats, thresholds: Floats) -> "OrdinalOutcomes":
+    def of(cls, link: str, eta: Floats, disc: Floats, thresholds: Floats) -> OrdinalOutcomes:
         below = LINKS[link].inverse(np.asarray(disc)[..., None] * (thresholds[:, None, :] - eta[..., None]))
         return cls(np.diff(below, axis=-1, prepend=0, append=1))
 

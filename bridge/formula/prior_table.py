@@ -28,7 +28,7 @@ class Slot(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(f'{name.rstrip("_")} = "{text}"' for name, text in self._asdict().items() if text)
 
-    def and_wider(self) -> list["Slot"]:
+    def and_wider(self) -> list[Slot]:
         """Where its prior may come from, in order of precedence."""
         return list(dict.fromkeys([self, self._replace(coef=""), self._replace(coef="", group="")]))
 

@@ -1,7 +1,5 @@
 """Priors as users state them: `prior(...)` objects, pasted R text, or a table from `default_prior`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields

@@ -34,7 +34,7 @@ class Density(Protocol):
     def evaluate(self, point: Point) -> Evaluation:
         """Evaluate at a point that holds every free parameter. Other entries are ignored."""
 
-    def other_forms(self) -> Iterator["Density"]:
+    def other_forms(self) -> Iterator[Density]:
         """The same model in other parameters, for a counterpart that is written in those."""
 
 

@@ -29,7 +29,7 @@ class Printed:
     def rounding(self) -> float:
         return (self.high - self.low) / 2
 
-    def rounded_up_to(self, step: float) -> "Printed":
+    def rounded_up_to(self, step: float) -> Printed:
         """The figure as the first point of a grid that lies at or above the value."""
         return replace(self, low=self.centre - step, high=self.centre)
 

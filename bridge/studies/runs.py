@@ -63,7 +63,7 @@ class Run:
     )
     length: float = 1.0  # as a multiple of the first
 
-    def lengthened(self, factor: float) -> "Run":
+    def lengthened(self, factor: float) -> Run:
         return replace(self, length=min(self.length * factor, self.study.budget))
 
     def task(self) -> Task:

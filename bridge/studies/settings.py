@@ -34,7 +34,7 @@ class Table:
     def error(self, message: str) -> InputError:
         return InputError(f"{self.where}: {message}")
 
-    def table(self, key: str, keys: Iterable[str] | None = None) -> "Table":
+    def table(self, key: str, keys: Iterable[str] | None = None) -> Table:
         return Table(self.values.get(key, {}), f"{self.where} > {key}", keys)
 
     def text(self, key: str, default: str = "") -> str:

@@ -74,11 +74,11 @@ def _is_installed(engine: str) -> bool:
     return r.has_package("base") if engine == "r" else engine == "stan" or find_spec("pyjags") is not None
 
 
-def _longest_first(pending: list[tuple["_Session", Run, Task]]) -> list[tuple["_Session", Run, Task]]:
+def _longest_first(pending: list[tuple[_Session, Run, Task]]) -> list[tuple[_Session, Run, Task]]:
     """Long JAGS runs and one task of each program to compile, then the tasks that reuse those programs."""
     compiled: set[tuple[str, ...]] = set()
 
-    def rank(entry: tuple["_Session", Run, Task]) -> tuple[int, float]:
+    def rank(entry: tuple[_Session, Run, Task]) -> tuple[int, float]:
         _, run, task = entry
         if task.program is None:
             return (0, -task.size) if run.column == JAGS and task.size > 1e7 else (2, 0)
@@ -135,7 +135,7 @@ class _Session:
             self.outcome.error = self.outcome.error or str(error)
             self.outcome.is_bad_input = isinstance(error, InputError | OSError)
 
-    def pending(self) -> list[tuple["_Session", Run, Task]]:
+    def pending(self) -> list[tuple[_Session, Run, Task]]:
         with self._keeping_errors():
             runs, self._waiting = self._waiting, []
             return [(self, run, run.task()) for run in runs or self._further_runs()]

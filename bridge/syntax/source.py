@@ -49,7 +49,7 @@ class Span:
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
 
-    def through(self, last: "Span") -> "Span":
+    def through(self, last: Span) -> Span:
         return Span(self.source, self.start, last.end)
 
     def describe(self, message: str) -> str:

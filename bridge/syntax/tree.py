@@ -28,29 +28,29 @@ class Name:
 class Group:
     """Parentheses. They are kept because they carry meaning in a formula."""
 
-    inner: "Expression"
+    inner: Expression
     span: Span = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Unary:
     operator: str
-    operand: "Expression"
+    operand: Expression
     span: Span = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Binary:
     operator: str
-    left: "Expression"
-    right: "Expression"
+    left: Expression
+    right: Expression
     span: Span = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Argument:
     keyword: str | None
-    value: "Expression"
+    value: Expression
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class Index:
     """`name[i, ]`. An empty index is None."""
 
     name: str
-    indices: tuple["Expression | None", ...]
+    indices: tuple[Expression | None, ...]
     span: Span = field(compare=False, repr=False)
 
 

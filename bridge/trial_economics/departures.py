@@ -74,7 +74,7 @@ class TippingPoint(Shown):
         ]
         return Display(["\n".join(lines)])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         from bridge.trial_economics.plots import tipping_point
 
         return tipping_point(self, ax)

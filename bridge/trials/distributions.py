@@ -47,7 +47,7 @@ class Grid:
         return math.sqrt(self.weights @ (self.x - self.mean) ** 2)
 
     @cached_property
-    def _mirror(self) -> "Grid":
+    def _mirror(self) -> Grid:
         return Grid(-self.x[::-1], self.density[::-1])
 
     def pdf(self, values: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """Read one quantity of any Result as a treatment effect."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -35,7 +35,7 @@ class Likelihood:
     approximate: bool = False
 
     @classmethod
-    def normal(cls, estimate: Landmark, approximate: bool = False) -> "Likelihood":
+    def normal(cls, estimate: Landmark, approximate: bool = False) -> Likelihood:
         centre, se = estimate
         return cls(lambda effect: -(((effect - centre) / se) ** 2) / 2, estimate, approximate=approximate)
 

@@ -1,7 +1,5 @@
 """`meta_analysis`: earlier studies pooled, so that they can become a prior."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The Result of `meta_analysis`."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

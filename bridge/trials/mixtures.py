@@ -38,7 +38,7 @@ class Component:
     def is_normal(self) -> bool:
         return [kernel.family for kernel in self.kernels] == ["normal"]
 
-    def times(self, other: "Component") -> tuple[tuple[Kernel, ...], float]:
+    def times(self, other: Component) -> tuple[tuple[Kernel, ...], float]:
         """The kernels of the product, and the log of its weight."""
         log_weight = math.log(self.weight) + math.log(other.weight)
         if not (self.is_normal and other.is_normal):
@@ -60,7 +60,7 @@ class Mixture:
             raise InputError(f"This prior would have more than the limit of {MOST_COMPONENTS} components.")
 
     @classmethod
-    def of(cls, kernel: Kernel) -> "Mixture":
+    def of(cls, kernel: Kernel) -> Mixture:
         return cls((Component(1.0, (kernel,)),))
 
     @property
@@ -100,14 +100,14 @@ class Mixture:
         only = self.landmarks
         return only[0].centre if len(only) == 1 else float(self.grid.quantile(0.5))
 
-    def times(self, other: "Mixture") -> "Mixture":
+    def times(self, other: Mixture) -> Mixture:
         products = [mine.times(theirs) for mine in self.components for theirs in other.components]
         logs = np.array([log_weight for _, log_weight in products])
         weights = np.exp(logs - log_sum_exp(logs)).tolist()
         parts = (Component(weight, kernels) for weight, (kernels, _) in zip(weights, products, strict=True))
         return Mixture(tuple(part for part in parts if part.weight > 0))
 
-    def stretched(self, factor: float) -> "Mixture":
+    def stretched(self, factor: float) -> Mixture:
         """Wider by `factor`, about the median."""
         centre = self.median
 
@@ -117,7 +117,7 @@ class Mixture:
 
         return Mixture(tuple(Component(p.weight, tuple(map(stretch, p.kernels))) for p in self.components))
 
-    def with_component(self, weight: float, kernel: Kernel) -> "Mixture":
+    def with_component(self, weight: float, kernel: Kernel) -> Mixture:
         kept = (Component(part.weight * (1 - weight), part.kernels) for part in self.components)
         return Mixture((*kept, Component(weight, (kernel,))))
 
@@ -125,7 +125,7 @@ class Mixture:
         return [{"weight": p.weight, "kernels": [dict(vars(k)) for k in p.kernels]} for p in self.components]
 
     @classmethod
-    def from_settings(cls, parts: list[dict[str, Any]]) -> "Mixture":
+    def from_settings(cls, parts: list[dict[str, Any]]) -> Mixture:
         return cls(tuple(Component(p["weight"], tuple(Kernel(**k) for k in p["kernels"])) for p in parts))
 
     def __str__(self) -> str:

@@ -32,7 +32,7 @@ class Question:
         baseline_risk: float | None = None,
         mcid: float | None = None,
         mcid_ratio: float | None = None,
-    ) -> "Question":
+    ) -> Question:
         found = find_measure(measure)
         if better is not None:
             check_choice("better", better, ("lower", "higher"))
@@ -53,7 +53,7 @@ class Question:
     def to_settings(self) -> dict[str, Any]:
         return vars(self) | {"measure": self.measure.code}
 
-    def revised(self, **changes: Any) -> "Question":
+    def revised(self, **changes: Any) -> Question:
         """With the changes that are not None. A new important difference replaces either kind."""
         for name in changes:
             check_choice("option", name, ("better", "baseline_risk", "mcid", "mcid_ratio"))

@@ -1,7 +1,5 @@
 """`reanalyse`: one published trial under one prior or several."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

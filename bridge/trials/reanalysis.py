@@ -1,7 +1,5 @@
 """The Result of `reanalyse`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property

@@ -121,7 +121,7 @@ class Worker:
 def stopping_on_interrupt(workers: Sequence[Worker]) -> Iterator[None]:
     try:
         yield
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         for worker in workers:
             worker.stop()
         raise
