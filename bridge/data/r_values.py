@@ -1,5 +1,7 @@
 """R's values as plain data: vectors and lists with their attributes, and their Python equivalents."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from dataclasses import dataclass, field

@@ -56,6 +56,7 @@ class StanRun(NamedTuple):
     sample_stats: dict[str, Array]
     settings: dict[str, object]  # as run, in JSON values
     versions: dict[str, str]
+    notes: tuple[str, ...] = ()  # for the fit's own
 
     @property
     def engine(self) -> str:

@@ -102,7 +102,7 @@ def stan(
         settings=run.settings,
         seed=settings.seed,
         versions=run.versions,
-        notes=notes,
+        notes=[*notes, *run.notes],
     ).checked()
 
 

@@ -106,7 +106,7 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
         settings=record | run.settings,
         seed=request.seed,
         versions=run.versions,
-        notes=notes,
+        notes=[*notes, *run.notes],
     )
     fit.translation = translation
     return fit.checked()

@@ -1,5 +1,7 @@
 """Departures from missing at random: the missing values of an arm, shifted or scaled."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
