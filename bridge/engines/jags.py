@@ -2,20 +2,38 @@
 
 import math
 import uuid
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from typing import NamedTuple
 
 import numpy as np
 
 from bridge.arrays import Array, Floats
 from bridge.engines import jags_chains
 from bridge.engines.availability import require
-from bridge.engines.jags_chains import Job, Slice, Stage
+from bridge.engines.jags_chains import Job, Opened, Slice, Stage
 from bridge.engines.jags_console import DEFAULT_MODULES
 from bridge.engines.memory import check_draws_fit
 from bridge.progress import progress_bar
 from bridge.workers.process import Worker, cpu_count, kept_worker, stopping_on_interrupt
+
+_FIRST_LOOK_SECONDS = 0.01
+_WORKER_START_SECONDS = 0.3
+
+
+class _Group(NamedTuple):
+    """Chains that share one compiled model, in one worker. How chains are grouped changes no draw."""
+
+    chains: range
+    worker: int
+
+
+class Paused(NamedTuple):
+    """Names the models that the workers still hold, for a later run to take over."""
+
+    token: str
+    groups: list[_Group]
 
 
 @dataclass
@@ -23,7 +41,7 @@ class JagsRun:
     posterior: dict[str, Floats]
     versions: dict[str, str]
     penalised_deviance: tuple[float, float] | None = None
-    token: str | None = None  # names the paused models, for a later run to take over
+    paused: Paused | None = None
 
 
 def chain_seeds(seed: int, chains: int) -> list[int]:
@@ -53,80 +71,131 @@ def sample(
     job: Job,
     stages: list[Stage],
     first_kept: int,
-    previous: str | None,
+    previous: Paused | None,
     cores: int | None,
     progress: bool | None,
 ) -> JagsRun:
     """Run `stages`, keeping the draws of the one sampling stage from `first_kept` on."""
-    chain_count = len(job.seeds)
+    chains = len(job.seeds)
     # pD compares the chains at each iteration, so it needs them in one Console.
     together = any(stage.action == "penalty" for stage in stages)
-    groups = [slice(0, chain_count)] if together else [slice(i, i + 1) for i in range(chain_count)]
-    # More processes than cores lets three chains finish together on two.
-    processes = min(len(groups), cores or 2 * cpu_count())
-    workers = [jags_worker(i % processes, job.modules) for i in range(len(groups))]
-    token = uuid.uuid4().hex
-    kept = sum(stage.iterations // stage.thin for stage in stages[first_kept:] if stage.action == "sample")
+    # R compiles once for all its chains, and that can be most of its time. So we compile once for each core.
+    count = 1 if together else min(chains, cores or cpu_count())
+    ends = [chains * i // count for i in range(count + 1)]
+    groups = previous.groups if previous else [_Group(range(*ends[i : i + 2]), i) for i in range(count)]
+    may_part = count < chains < 2 * count and not (previous or cores)
+    run = _Run(job, stages, first_kept, previous)
     try:
-        with stopping_on_interrupt(workers):
-            opening = [
-                worker.submit(
-                    jags_chains.open_chains,
-                    f"{token}/{i}",
-                    f"{previous}/{i}",
-                    replace(job, seeds=job.seeds[group], inits=job.inits[group]),
-                    stages,
-                    first_kept,
-                )
-                for i, (worker, group) in enumerate(zip(workers, groups, strict=True))
-            ]
-            opened = [worker.result(future) for worker, future in zip(workers, opening, strict=True)]
-            sizes = {node: math.prod(shape) for node, shape in opened[0].shapes.items()}
-            check_draws_fit(sizes, kept * chain_count)
-            collector = _Collector(groups, kept)
-            total = sum(stage.iterations for state in opened for stage in stages[state.stages_done :])
-            _advance_all(workers, token, collector, total, progress)
+        with stopping_on_interrupt(run.workers):
+            run.open(groups)
+            run.finish(may_part, progress)
     except Exception:
-        for i, worker in enumerate(workers):
-            if worker.is_running:
-                worker.submit(jags_chains.close_chains, f"{token}/{i}")
+        run.close(list(run.opened))
         raise
-    versions = {"JAGS": opened[0].version, "pyjags": version("pyjags")}
-    return JagsRun(collector.posterior, versions, collector.penalised_deviance, token)
+    versions = {"JAGS": next(iter(run.opened.values())).version, "pyjags": version("pyjags")}
+    return JagsRun(run.posterior, versions, run.penalised_deviance, Paused(run.token, list(run.opened)))
 
 
-class _Collector:
-    """Copies each slice straight to its place, so that the draws are held only once."""
+class _Run:
+    """Keeps the workers busy, and copies each slice straight to its place, so that the draws are held once."""
 
-    def __init__(self, groups: list[slice], kept: int) -> None:
-        self.groups, self.kept = groups, kept
-        self.filled = [0] * len(groups)
-        self.iterations = 0
+    def __init__(self, job: Job, stages: list[Stage], first_kept: int, previous: Paused | None) -> None:
+        self.job, self.stages, self.first_kept, self.previous = job, stages, first_kept, previous
+        self.token = uuid.uuid4().hex
+        self.kept = sum(s.iterations // s.thin for s in stages[first_kept:] if s.action == "sample")
+        self.workers: list[Worker] = []
+        self.opened: dict[_Group, Opened] = {}
+        self.pending: dict[Future[list[Slice]], _Group] = {}
+        self.left: dict[_Group, int] = {}  # iterations
+        self.filled: dict[_Group, int] = {}  # draws
+        self.spent: dict[_Group, float] = {}  # seconds
         self.posterior: dict[str, Floats] = {}
         self.penalised_deviance: tuple[float, float] | None = None
 
-    def add(self, group: int, piece: Slice) -> None:
-        self.iterations += piece.iterations
+    def open(self, groups: list[_Group]) -> None:
+        opening = {}
+        for group in groups:
+            self.workers.append(self._worker(group))
+            part = slice(group.chains.start, group.chains.stop)
+            opening[group] = self._worker(group).submit(
+                jags_chains.open_chains,
+                _name(self.token, group),
+                self.previous and _name(self.previous.token, group),
+                replace(self.job, seeds=self.job.seeds[part], inits=self.job.inits[part]),
+                self.stages,
+                self.first_kept,
+            )
+        try:
+            for group, future in opening.items():
+                self.opened[group] = opened = self._worker(group).result(future)
+                sizes = {node: math.prod(shape) for node, shape in opened.shapes.items()}
+                check_draws_fit(sizes, self.kept * len(self.job.seeds))
+        except Exception:
+            self.close(groups)
+            raise
+        for group in groups:
+            self.left[group] = sum(s.iterations for s in self.stages[self.opened[group].stages_done :])
+            self.filled[group], self.spent[group] = 0, self.opened[group].seconds
+            self._advance(group, _FIRST_LOOK_SECONDS)
+
+    def finish(self, may_part: bool, progress: bool | None) -> None:
+        total = self._chain_iterations_left()
+        with progress_bar("JAGS", total, progress) as show:
+            while self.pending:
+                future = wait(self.pending, return_when=FIRST_COMPLETED).done.pop()
+                group = self.pending.pop(future)
+                slices = self._worker(group).result(future)
+                if may_part and self._is_quicker_apart(group, slices):
+                    self._part(group)
+                    continue
+                if not slices[-1].is_last:
+                    self._advance(group)
+                for piece in slices:
+                    self._add(group, piece)
+                show(total - self._chain_iterations_left())
+
+    def close(self, groups: list[_Group]) -> None:
+        for group in groups:
+            self.opened.pop(group, None)
+            if self._worker(group).is_running:
+                self._worker(group).submit(jags_chains.close_chains, _name(self.token, group))
+
+    def _is_quicker_apart(self, group: _Group, slices: list[Slice]) -> bool:
+        """Three chains on two cores finish soonest as three processes, if that repays starting two again."""
+        seconds, iterations = sum(piece.seconds for piece in slices), sum(p.iterations for p in slices)
+        if len(group.chains) == 1 or not iterations:
+            return False
+        to_come = seconds / iterations * (self.left[group] - iterations)
+        gain = to_come * (1 - len(self.job.seeds) / (2 * cpu_count()))
+        starting = 0 if jags_worker(len(self.opened), self.job.modules).is_running else _WORKER_START_SECONDS
+        return gain > self.spent[group] + seconds + starting
+
+    def _part(self, group: _Group) -> None:
+        workers = group.worker, len(self.opened)
+        self.close([group])
+        self.open([_Group(range(i, i + 1), worker) for i, worker in zip(group.chains, workers, strict=True)])
+
+    def _worker(self, group: _Group) -> Worker:
+        return jags_worker(group.worker, self.job.modules)
+
+    def _advance(self, group: _Group, *seconds: float) -> None:
+        future = self._worker(group).submit(jags_chains.advance, _name(self.token, group), *seconds)
+        self.pending[future] = group
+
+    def _chain_iterations_left(self) -> int:
+        return sum(self.left[group] * len(group.chains) for group in self.opened)
+
+    def _add(self, group: _Group, piece: Slice) -> None:
+        self.left[group] -= piece.iterations
+        self.spent[group] += piece.seconds
         self.penalised_deviance = piece.penalised_deviance or self.penalised_deviance
         start = self.filled[group]
         for node, draws in piece.draws.items():
             if node not in self.posterior:
-                self.posterior[node] = np.empty((self.groups[-1].stop, self.kept, *draws.shape[2:]))
+                self.posterior[node] = np.empty((len(self.job.seeds), self.kept, *draws.shape[2:]))
             self.filled[group] = start + draws.shape[1]
-            self.posterior[node][self.groups[group], start : self.filled[group]] = draws
+            self.posterior[node][group.chains.start : group.chains.stop, start : self.filled[group]] = draws
 
 
-def _advance_all(
-    workers: list[Worker], token: str, collector: _Collector, total: int, progress: bool | None
-) -> None:
-    pending = {worker.submit(jags_chains.advance, f"{token}/{i}"): i for i, worker in enumerate(workers)}
-    with progress_bar("JAGS", total, progress) as show:
-        while pending:
-            for future in wait(pending, return_when=FIRST_COMPLETED).done:
-                group = pending.pop(future)
-                slices = workers[group].result(future)
-                if not slices[-1].is_last:
-                    pending[workers[group].submit(jags_chains.advance, f"{token}/{group}")] = group
-                for piece in slices:
-                    collector.add(group, piece)
-            show(collector.iterations)
+def _name(token: str, group: _Group) -> str:
+    return f"{token}/{group.chains.start}"

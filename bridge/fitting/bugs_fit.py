@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,21 +19,53 @@ LAST_STATE = "last."  # in `extras`, before the name of each node
 
 
 class BugsFit(Result):
-    """A Result whose `deviance` node gives R2jags's DIC."""
+    """A Result with a DIC. Its `deviance` node is JAGS's, which leaves out censored observations."""
 
     kind = "bugs"
 
     @property
     def pV(self) -> float:
-        """Half the variance of the deviance, averaged over chains."""
-        if "deviance" not in self.posterior:
-            raise InputError("This fit has no deviance: it had DIC=False, or no observed node.")
-        return float(self.posterior["deviance"].var(axis=1, ddof=1).mean() / 2)
+        """Half the variance of the deviance, averaged over chains. Censored observations count."""
+        return _half_variance(self._whole_deviance)
 
     @property
     def DIC(self) -> float:
-        """The mean deviance plus pV."""
-        return self.pV + float(self.posterior["deviance"].mean())
+        """The mean deviance plus pV. A censored observation counts by the probability of its range."""
+        return self.pV + float(self._whole_deviance.mean())
+
+    @property
+    def pV_r2jags(self) -> float:
+        """pV as R2jags prints it, to check a paper against."""
+        return _half_variance(self._jags_deviance)
+
+    @property
+    def DIC_r2jags(self) -> float:
+        """DIC as R2jags prints it, to check a paper against. It leaves out censored observations."""
+        return self.pV_r2jags + float(self._jags_deviance.mean())
+
+    @property
+    def _jags_deviance(self) -> Floats:
+        if "deviance" not in self.posterior:
+            raise InputError("This fit has no deviance: it had DIC=False, or no observed node.")
+        return self.posterior["deviance"]
+
+    @cached_property
+    def _whole_deviance(self) -> Floats:
+        from bridge.bugs.text import read_model
+        from bridge.fitting.censored_deviance import STORED_AS, CensoredDeviance, may_censor
+
+        deviance = self._jags_deviance
+        if STORED_AS in self.extras:
+            return np.asarray(deviance + self.extras[STORED_AS])
+        if not (may_censor(self.model) and may_censor((source := read_model(self.model)).code)):
+            return deviance
+        try:
+            return deviance + CensoredDeviance(source, self.data).at(self.posterior)
+        except InputError as error:
+            raise InputError(
+                f"This fit has no DIC, for want of the likelihood of its censored observations. {error}\n"
+                "DIC_r2jags and pV_r2jags leave them out, so they cannot compare models."
+            ) from None
 
     def update(self, n_iter: int = 1000, n_thin: int = 1, *, progress: bool | None = None) -> BugsFit:
         raise UnsupportedError("Only a fit made here on engine 'jags' or 'r' can be continued. Fit it again.")
@@ -76,8 +109,15 @@ class BugsFit(Result):
         return pd.DataFrame(rows, columns.names, headings[: len(rows[0])])
 
     def _heading(self) -> list[str]:
-        has_dic = "deviance" in self.posterior and self.n_draws > 1
-        return super()._heading() + ([f"DIC {self.DIC:,.1f} (pV {self.pV:,.1f})"] if has_dic else [])
+        try:
+            dic = [f"DIC {self.DIC:,.1f} (pV {self.pV:,.1f})"] if self.n_draws > 1 else []
+        except InputError:
+            dic = []
+        return super()._heading() + dic
+
+
+def _half_variance(deviance: Floats) -> float:
+    return float(deviance.var(axis=1, ddof=1).mean() / 2)
 
 
 def _bugs_row(draws: Floats) -> list[float]:

@@ -8,11 +8,12 @@ from bridge.arguments import whole_number
 from bridge.arrays import Array
 from bridge.bugs.text import variable_names
 from bridge.engines import jags as engine
-from bridge.engines.jags import JagsRun
+from bridge.engines.jags import JagsRun, Paused
 from bridge.engines.jags_chains import Job, Stage
 from bridge.engines.jags_errors import explaining
 from bridge.errors import InputError
 from bridge.fitting.bugs_fit import BugsFit
+from bridge.fitting.censored_deviance import STORED_AS, CensoredDeviance
 from bridge.fitting.jags_fit_density import JagsFitDensity
 from bridge.fitting.jags_request import JagsRequest
 from bridge.fitting.monitors import monitored_nodes, parse_monitors, select_monitored
@@ -34,7 +35,7 @@ class JagsFit(BugsFit):
     kind = "jags"
 
     # Names the models that the workers still hold. Without them, update() reruns the chains from the seed.
-    _token: str | None = field(default=None, init=False)
+    _paused: Paused | None = field(default=None, init=False)
 
     @property
     def pD(self) -> float:
@@ -57,8 +58,9 @@ class JagsFit(BugsFit):
         n_iter, n_thin = whole_number("n_iter", n_iter), whole_number("n_thin", n_thin)
         settings = {key: value for key, value in self.settings.items() if not key.startswith("pD")}
         settings["updates"] = [*settings["updates"], [_kept_iterations(n_iter, n_thin), n_thin]]
-        run = _Run(self.engine, self._source(), self.data, self.extras, settings, int(self.seed or 0))
-        return run.fit([], self._token, progress)
+        inits = {key: value for key, value in self.extras.items() if key != STORED_AS}
+        run = _Run(self.engine, self._source(), self.data, inits, settings, int(self.seed or 0))
+        return run.fit([], self._paused, progress)
 
     def density(self) -> Density:
         run = _Run("jags", self._source(), self.data, self.extras, self.settings, self.seed or 0)
@@ -159,14 +161,18 @@ class _Run:
             *(Stage("sample", *update) for update in self.settings["updates"]),
         ]
 
-    def fit(self, notes: list[str], token: str | None, progress: bool | None) -> JagsFit:
+    def fit(self, notes: list[str], paused: Paused | None, progress: bool | None) -> JagsFit:
         settings, stages = dict(self.settings), self.stages()
+        censored = CensoredDeviance.where_known(self.source, self.data) if settings["DIC"] else None
+        job = self.job()
+        if censored:  # these are sampled anyway, so recording them changes no draw
+            job = replace(job, nodes=list(dict.fromkeys([*job.nodes, *censored.parents])))
         with explaining(self.source, self.data):
             if self.engine == "r":
-                run = self._in_r(settings)
+                run = self._in_r(job, settings)
             else:
                 first_kept = len(stages) - 1 if settings["updates"] else 0
-                run = engine.sample(self.job(), stages, first_kept, token, settings["cores"], progress)
+                run = engine.sample(job, stages, first_kept, paused, settings["cores"], progress)
         if run.penalised_deviance is not None:
             settings["pD_deviance"], settings["pD"] = map(float, run.penalised_deviance)
         if settings["DIC"] and "deviance" not in run.posterior:
@@ -181,12 +187,12 @@ class _Run:
             seed=self.seed,
             versions=run.versions,
             notes=notes,
-            extras=self.inits,
+            extras=self.inits | (censored.extras(run.posterior) if censored else {}),
         )
-        fit._token = run.token
+        fit._paused = run.paused
         return fit.checked()
 
-    def _in_r(self, settings: dict[str, Any]) -> JagsRun:
+    def _in_r(self, job: Job, settings: dict[str, Any]) -> JagsRun:
         from bridge.engines import r2jags
 
         names = ("n_chains", "n_iter", "n_burnin", "n_thin", "n_adapt", "DIC", "RNGname", "n_iter_pd")
@@ -194,6 +200,6 @@ class _Run:
             "pD": settings["n_iter_pd"] > 0
         }
         updates = [Stage("sample", *update) for update in settings["updates"]]
-        run, graph_counts = r2jags.sample(self.job(), self.seed, arguments, updates)
+        run, graph_counts = r2jags.sample(job, self.seed, arguments, updates)
         settings |= graph_counts
         return run
