@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bridge.arguments import whole_number
 from bridge.arrays import Array
 from bridge.bugs.text import variable_names
@@ -14,6 +16,7 @@ from bridge.engines.jags_errors import explaining
 from bridge.errors import InputError
 from bridge.fitting.bugs_fit import BugsFit
 from bridge.fitting.censored_deviance import STORED_AS, CensoredDeviance
+from bridge.fitting.impossible_data import check_observations
 from bridge.fitting.jags_fit_density import JagsFitDensity
 from bridge.fitting.jags_request import JagsRequest
 from bridge.fitting.monitors import monitored_nodes, parse_monitors, select_monitored
@@ -47,6 +50,8 @@ class JagsFit(BugsFit):
     @property
     def DIC2(self) -> float:
         """The mean deviance plus pD, both from the further iterations of `pD=True`."""
+        if np.any(self.extras.get(STORED_AS, 0)):
+            raise InputError("JAGS leaves censored observations out of pD and its deviance. Use DIC.")
         return self.pD + float(self.settings["pD_deviance"])
 
     def update(self, n_iter: int = 1000, n_thin: int = 1, *, progress: bool | None = None) -> JagsFit:
@@ -62,8 +67,20 @@ class JagsFit(BugsFit):
         run = _Run(self.engine, self._source(), self.data, inits, settings, int(self.seed or 0))
         return run.fit([], self._paused, progress)
 
+    @property
+    def iterations(self) -> range:
+        *earlier, last = self._run().stages()[1:]
+        if last.action == "penalty":
+            last = earlier.pop()
+        return range(
+            last.thin + (done := sum(s.iterations for s in earlier)), done + last.iterations + 1, last.thin
+        )
+
+    def _run(self) -> _Run:
+        return _Run("jags", self._source(), self.data, self.extras, self.settings, self.seed or 0)
+
     def density(self) -> Density:
-        run = _Run("jags", self._source(), self.data, self.extras, self.settings, self.seed or 0)
+        run = self._run()
         return JagsFitDensity(run.source, run.job(), self.posterior)
 
     def _source(self) -> Source:
@@ -117,6 +134,7 @@ def fit_jags(request: JagsRequest, options: JagsOptions) -> JagsFit:
             names = variable_names(Source(data_block[1], ""))
             run = replace(run, data=run.data | {name: generated[name] for name in names & generated.keys()})
             settings["data_block_was_run"] = True
+    check_observations(request.source, request.data)
     return run.fit(notes, None, request.progress)
 
 

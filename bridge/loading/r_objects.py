@@ -53,7 +53,9 @@ def _from_coda(value: RValue) -> BugsFit:
         raise InputError("The chains of this mcmc.list have different variables.")
     draws = np.array([chain.numbers.reshape(-1, len(names)) for chain in chains])
     nodes, labels = gather_brms_nodes(names, draws)
-    return BugsFit(posterior=nodes, labels=labels, engine="coda")
+    start, _, thin = mcpar.numbers if (mcpar := chains[0].attribute("mcpar")) else (1, 0, 1)
+    settings = {"warmup": round(start) - 1, "thin": round(thin)}
+    return BugsFit(posterior=nodes, labels=labels, engine="coda", settings=settings)
 
 
 def _from_array(array: RValue) -> dict[str, Any]:
@@ -124,11 +126,22 @@ def _stan_draws(stanfit: RValue) -> tuple[list[str], Floats, dict[str, Array]]:
     return names, np.moveaxis(draws, 0, 2), stats
 
 
+def _stan_lengths(stanfit: RValue) -> dict[str, int]:
+    return {key: int(stanfit.attribute("sim")[key].scalar) for key in ("warmup", "thin")}
+
+
 def _from_stanfit(value: RValue) -> Result:
     names, draws, stats = _stan_draws(value)
     nodes, labels = gather_nodes(names, draws)
     code = "\n".join(value.attribute("stanmodel").attribute("model_code").strings)
-    return Result(posterior=nodes, labels=labels, sample_stats=stats, engine="rstan", model=code)
+    return Result(
+        posterior=nodes,
+        labels=labels,
+        sample_stats=stats,
+        engine="rstan",
+        model=code,
+        settings=_stan_lengths(value),
+    )
 
 
 def _from_brmsfit(value: RValue) -> Result:
@@ -143,7 +156,9 @@ def _from_brmsfit(value: RValue) -> Result:
         "sample_stats": stats,
         "model": "\n".join(value["model"].strings),
     }
-    return described_fit(value, fields | {"engine": "r"})
+    fit = described_fit(value, fields | {"engine": "r"})
+    fit.settings |= _stan_lengths(value["fit"])
+    return fit
 
 
 def _from_bcea(value: RValue) -> Any:

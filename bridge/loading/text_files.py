@@ -85,7 +85,11 @@ def _from_cmdstan(files: Sequence[Path]) -> Result:
         labels=labels,
         sample_stats=stats,
         engine="cmdstan",
-        settings={"max_treedepth": int(settings.get("max_depth", 10))},
+        settings={
+            "max_treedepth": int(settings.get("max_depth", 10)),
+            "warmup": int(settings.get("num_warmup", 0)),
+            "thin": int(settings.get("thin", 1)),
+        },
         seed=int(settings["seed"]) if settings.get("seed", "").isdecimal() else None,
         versions={"CmdStan": version},
     ).checked()
@@ -120,7 +124,8 @@ def _from_coda(index: Path, files: Sequence[Path]) -> Result:
     ):
         raise InputError(f"{index}: the nodes were monitored for different numbers of iterations.")
 
-    def chain(file: Path) -> Floats:
+    def chain(file: Path) -> tuple[Floats, Floats]:
+        """Its iteration numbers, and its draws."""
         with limits.reading_as(file, "a CODA chain"):
             iterations, values = pd.read_csv(file, sep=r"\s+", header=None, dtype=float).to_numpy().T
         if len(values) != max(part.stop for part in ranges.values()):
@@ -129,7 +134,10 @@ def _from_coda(index: Path, files: Sequence[Path]) -> Result:
             raise InputError(
                 f"{file}: the nodes were monitored at different iterations, so their draws do not pair up."
             )
-        return np.array([values[part] for part in ranges.values()]).T
+        return iterations[next(iter(ranges.values()))], np.array([values[part] for part in ranges.values()]).T
 
-    nodes, labels = gather_nodes(list(ranges), np.array([chain(file) for file in files]))
-    return BugsFit(posterior=nodes, labels=labels, engine="CODA").checked()
+    chains = [chain(file) for file in files]
+    nodes, labels = gather_nodes(list(ranges), np.array([draws for _, draws in chains]))
+    first, second = np.nan_to_num(np.resize(chains[0][0], 2), posinf=0, neginf=0)
+    settings = {"warmup": int(first) - 1, "thin": max(1, int(second - first))}
+    return BugsFit(posterior=nodes, labels=labels, engine="CODA", settings=settings).checked()

@@ -70,12 +70,12 @@ def _vector(flat: Any) -> tuple[Type, Any]:
 
 
 def write_draws(result: Result, path: PathLike) -> None:
-    """An mcmc.list, with the draws numbered from 1."""
-    columns = result.columns()
+    """An mcmc.list."""
+    columns, iterations = result.columns(), result.iterations
     draws = columns.stack()
     attributes = {
         "dimnames": [None, np.array(columns.names, dtype=str)],
-        "mcpar": [1.0, float(result.n_draws), 1.0],
+        "mcpar": np.array([iterations[0], iterations[-1], iterations.step], float),
         "class": "mcmc",
     }
     chains = [WithAttributes(draws[:, chain].T, attributes) for chain in range(result.n_chains)]

@@ -78,6 +78,15 @@ class Result:
         """Kept draws in each chain."""
         return int(next(iter(self.posterior.values())).shape[1])
 
+    @property
+    def iterations(self) -> range:
+        """The number of each kept draw in its chain, burn-in and thinning counted, as R's coda has them."""
+        thin = int(self.settings.get("thin") or self.settings.get("n_thin") or 1)
+        # rjags numbers a draw by the last iteration of its block, and Stan by the first.
+        is_bugs = self.settings.get("n_burnin") is not None
+        first = int(self.settings["n_burnin"] + thin if is_bugs else self.settings.get("warmup", 0) + 1)
+        return range(first, first + thin * self.n_draws, thin)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.posterior)
 

@@ -1,6 +1,8 @@
 """Results as netCDF files, laid out as ArviZ lays out its own. docs/results.md describes the format."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,8 @@ import numpy as np
 import xarray as xr
 
 from bridge.arrays import Array
-from bridge.errors import InputError
+from bridge.data.levels import label_of
+from bridge.errors import InputError, listing
 from bridge.files import PathLike, existing_file, replacing
 from bridge.result.result import Result
 
@@ -100,10 +103,29 @@ def _read_ours(tree: xr.DataTree, file: Path) -> tuple[str, dict[str, Any]]:
 def _read_arviz(tree: xr.DataTree) -> tuple[str, dict[str, Any]]:
     fields: dict[str, Any] = {"labels": {}}
     for group in (group for group in _PER_DRAW if group in tree or group == "posterior"):
-        variables = {str(k): v.transpose("chain", "draw", ...) for k, v in tree[group].data_vars.items()}
+        dated = xr.decode_cf(tree[group].to_dataset(), decode_timedelta=False)
+        variables = {str(k): v.transpose("chain", "draw", ...) for k, v in dated.data_vars.items()}
         fields[group] = {name: variable.to_numpy() for name, variable in variables.items()}
         for name, variable in variables.items():
-            axes = [variable[dim].to_numpy() for dim in variable.dims[2:]]
-            if any(axis.dtype.kind in "UO" for axis in axes):
-                fields["labels"][name] = [axis.tolist() if axis.dtype.kind in "UO" else None for axis in axes]
+            if any(axes := [_axis_labels(variable, str(dim)) for dim in variable.dims[2:]]):
+                fields["labels"][name] = axes
     return "draws", fields
+
+
+def _axis_labels(variable: xr.DataArray, dim: str) -> list[str] | None:
+    """None where the axis has only positions, which we number from 1."""
+    if dim not in variable.coords:
+        return None
+    values = variable[dim].to_numpy()
+    if values.dtype.kind == "M":
+        values = np.datetime_as_string(values, unit="auto")
+    # Through text, so that a float32 dose of 0.1 is not 0.10000000149.
+    labels = [
+        label_of(float(text)) if values.dtype.kind == "f" else text for text in values.astype(str).tolist()
+    ]
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise InputError(f"The coordinate '{dim}' of {variable.name} has {listing(repeated)} more than once.")
+    # ArviZ names and numbers an axis itself where its user did neither.
+    firsts = (0, 1) if re.search(r"_dim_\d+$", dim) else (1,)
+    is_counter = any(labels == [str(first + i) for i in range(len(labels))] for first in firsts)
+    return None if is_counter else labels

@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 import bridge as br
+from bridge.engines import jags as jags_engine
 from bridge.engines import r
+from bridge.engines.jags import jags_worker
+from bridge.engines.jags_chains import Chains, Job, Stage
+from bridge.engines.jags_console import DEFAULT_MODULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::bridge.errors.BridgeWarning")
 
@@ -139,3 +143,80 @@ def test_a_fit_owns_up_to_unused_data_unread_rows_and_poor_mixing():
     with pytest.warns(br.BridgeWarning, match="not converged"):
         two_modes = "model { y ~ dnorm(abs(mu), 100); mu ~ dnorm(0, 0.001) }"
         br.jags({"y": 30}, [{"mu": 30}, {"mu": -30}], "mu", two_modes, n_chains=2, seed=1)
+
+
+def in_a_loop(statement, rest):
+    return f"model {{ for (i in 1:3) {{ {statement} }}\n {rest} }}"
+
+
+CATEGORIES = in_a_loop("y[i] ~ dcat(p[])", "p[1:3] ~ ddirch(c(1, 1, 1))")
+COUNTS = in_a_loop("y[i] ~ dpois(p)", "p ~ dgamma(1, 1)")
+CENSORED = in_a_loop("y[i] ~ dinterval(t[i], cut[i]); t[i] ~ dexp(p)", "p ~ dgamma(1, 1)")
+COVARIATE = in_a_loop("y[i] ~ dnorm(p * x[i], 1)", "p ~ dexp(1)")
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "said", "unsaid"),
+    [
+        # JAGS's conjugate samplers take these without a word, or crash.
+        (CATEGORIES, {"y": [1, 0, 2]}, r"y\[2\] is 0.*counted from 1", "missing"),
+        (CATEGORIES, {"y": [1, 4, 2]}, r"y\[2\] is 4, which is above 3", "counted from 1"),
+        (COUNTS, {"y": [1, 3, -99]}, r"y\[3\] is -99.*missing value", "whole"),
+        (in_a_loop("y[i] ~ dbin(p, 5)", "p ~ dbeta(1, 1)"), {"y": [6, 1, 7]}, "above 5.*1 more", "missing"),
+        (CENSORED, {"y": [0, 1, 0], "t": [1, 2, 1], "cut": [2] * 3}, r"y\[2\].*must be missing", "inits"),
+        # These values are in range, so the range is not the cause.
+        (in_a_loop("y[i] ~ dcat(c(p, 1, 0))", "p ~ dexp(1)"), {"y": [1, 3, 2]}, "value is 3", "from 1"),
+        (in_a_loop("y[i] ~ dpois(p)", "p ~ dnorm(0, 1)"), {"y": [3, 1, 2]}, "initial values", "whole"),
+        (in_a_loop("y[i] ~ dgamma(p, 1) T(2, )", "p ~ dexp(1)"), {"y": [3, 1, 2]}, "bounds", "hurdle"),
+        (COVARIATE, {"y": [3, 1, 2], "x": [1, None, 1]}, "covariate with missing", "column"),
+        (COVARIATE, {"y": [3, 1, 2], "x": [[1], [2], [1]]}, "single column", "missing"),
+        (COVARIATE, {"y": [3, 1, 2], "x": [[1, 2]] * 3}, r"shape \(3, 2\)", "column"),
+    ],
+)
+def test_a_hint_is_given_only_where_it_applies(model, data, said, unsaid):
+    with pytest.raises(br.InputError, match=said) as caught:
+        br.jags(data, None, "p", model, n_iter=20)
+    assert unsaid not in str(caught.value)
+
+
+def test_a_cut_of_zero_for_observed_events_is_taken():
+    data = {"y": [0, 1, 0], "t": [1, None, 2], "cut": [0, 3, 0]}
+    fit = br.jags(data, {"t": [None, 4, None]}, "p", CENSORED, seed=1)
+    assert fit["p"].mean() == pytest.approx(3 / 7, rel=0.05)
+
+
+def test_monitors_are_set_once_however_many_slices_there_are():
+    class CountingConsole:
+        def __init__(self, console):
+            self.console, self.monitors_set = console, 0
+
+        def __getattr__(self, name):
+            self.monitors_set += name == "setMonitor"
+            return getattr(self.console, name)
+
+    def in_the_worker():
+        job = Job(MEAN, {"y": np.ones(3)}, ["mu"], [1], [{}], "Wichmann-Hill", DEFAULT_MODULES, True)
+        chains = Chains(job)
+        chains.console = CountingConsole(chains.console)
+        return len(list(chains.run([Stage("sample", 100_000)], 0))), chains.console.monitors_set
+
+    slices, monitors_set = jags_worker().call(in_the_worker)
+    assert slices > 3
+    assert monitors_set == 2
+
+
+@pytest.mark.parametrize("parts", [False, True])
+def test_how_chains_share_processes_changes_no_draw(parts, monkeypatch):
+    """Enough is recorded to be fetched in several pieces."""
+    model = "model { for (i in 1:400) { x[i] ~ dnorm(m, 1) } y ~ dt(m, 1, 4); m ~ dnorm(0, 1) }"
+    call = {"parameters_to_save": "x", "model_file": model, "n_iter": 3000, "n_thin": 1, "seed": 3}
+    alone = br.jags({"y": 1}, **call, cores=3)
+    monkeypatch.setattr(jags_engine, "cpu_count", lambda: 2)
+    monkeypatch.setattr(
+        jags_engine._Run, "_is_quicker_apart", lambda self, group, _: parts and len(group.chains) > 1
+    )
+    shared = br.jags({"y": 1}, **call)
+    assert len(shared._paused.groups) == 2 + parts
+    assert_identical(alone, shared)
+    assert_identical(alone.update(20), shared.update(20))
+    assert not np.array_equal(alone.by_chain("x")[1], alone.by_chain("x")[2])
