@@ -51,6 +51,16 @@ def apart_from_stats(columns: Mapping[str, Floats]) -> tuple[dict[str, Floats], 
     )
 
 
+def failed_quantities_notes(failures: int, draws: int, cause: str | None) -> tuple[str, ...]:
+    if not failures:
+        return ()
+    return (
+        f"The generated quantities failed in {failures:,} of {draws:,} draws"
+        + (f" ({cause[:300]})" if cause else "")
+        + ". All of them are NaN in those draws; the parameters and transformed parameters are whole.",
+    )
+
+
 class StanRun(NamedTuple):
     posterior: dict[str, Floats]  # (chain, draw, *shape)
     sample_stats: dict[str, Array]

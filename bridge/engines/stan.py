@@ -1,18 +1,17 @@
 """Sample with stanli: Stan's compiler, mathematics and sampler in one wheel, with nothing to build."""
 
-import contextlib
-import io
 import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
 from bridge.engines.memory import check_draws_fit
-from bridge.engines.nuts import NutsSettings, StanRun, sampler_stats
-from bridge.engines.stan_plan import plan
+from bridge.engines.nuts import NutsSettings, StanRun, failed_quantities_notes, sampler_stats
+from bridge.engines.stan_plan import Plan, plan
 from bridge.engines.stan_program import Program
+from bridge.engines.stan_stranding import Path, restart_notes, stranded_chains
 from bridge.engines.stan_tuning import EXPECTED_ITERATIONS
+from bridge.engines.stanli_library import Chains
 from bridge.progress import is_wanted, progress_bar
 
 
@@ -22,18 +21,29 @@ def check_memory(program: Program, settings: NutsSettings, copies: int) -> None:
 
 
 def sample(program: Program, data: Mapping[str, Any], settings: NutsSettings) -> StanRun:
-    import stanli
-
     check_memory(program, settings, copies=2)
     with progress_bar("Stan warm-up", EXPECTED_ITERATIONS, settings.progress) as show:
         chosen = plan(program, data, settings, lambda done: show(min(done, EXPECTED_ITERATIONS)))
-    iterations = chosen.warmup + settings.draws
+    chains = _run(program, chosen, settings)
+    if stranded := _stranded(program, chains) if chosen.can_restart else {}:
+        starts = chains.positions[[stranded.get(chain, chain) for chain in range(settings.chains)], -1]
+        chosen = chosen.restarting(stranded)._replace(positions=starts)
+        del chains  # so that two runs are never held at once
+        chains = _run(program, chosen, settings)
+    failures, cause = program.mend_rows(chains)
+    notes = restart_notes(chosen.restarted) + failed_quantities_notes(
+        failures, chains.stats["lp__"].size, cause
+    )
+    versions = {"stanli": version("stanli")}
+    return StanRun(
+        program.nodes(chains), sampler_stats(chains.stats), chosen.record(settings), versions, notes
+    )
+
+
+def _run(program: Program, chosen: Plan, settings: NutsSettings) -> Chains:
     is_shown = is_wanted(settings.progress)
-    with (
-        progress_bar("Stan", settings.chains * iterations, is_shown) as show,
-        contextlib.redirect_stdout(_ProgressLines(show)) if is_shown else contextlib.nullcontext(),
-    ):
-        fit = program.sample(
+    with progress_bar("Stan", settings.chains * (chosen.warmup + settings.draws), is_shown) as show:
+        return program.sample(
             chains=settings.chains,
             seed=settings.seed,
             warmup=chosen.warmup,
@@ -45,24 +55,13 @@ def sample(program: Program, data: Mapping[str, Any], settings: NutsSettings) ->
             metric=chosen.metric,
             inv_metric=chosen.inv_metric,
             step_size=chosen.step_size,
-            adapt_engaged=chosen.warmup > 0,
             parallel_chains=settings.cores,
-            refresh=max(1, iterations // 100) if is_shown else 0,
+            report=show if is_shown else None,
         )
-    stats = sampler_stats({name: fit.sampler_stats[:, :, i] for i, name in enumerate(stanli.SAMPLER_COLUMNS)})
-    return StanRun(program.nodes(fit), stats, chosen.record(settings), {"stanli": version("stanli")})
 
 
-class _ProgressLines(io.StringIO):
-    """stanli reports progress only by printing; this takes its lines in place of stdout."""
+def _stranded(program: Program, chains: Chains) -> dict[int, int]:
+    def path(chain: int, kept: slice) -> Path:
+        return chains.positions[chain, kept], program.gradients(chains.positions[chain, kept])
 
-    def __init__(self, show: Callable[[int], object]) -> None:
-        super().__init__()
-        self._show = show
-        self._done: dict[str, int] = {}
-
-    def write(self, text: str) -> int:
-        if line := re.match(r"Chain \[(\d+)\] Iteration: +(\d+)", text):
-            self._done[line[1]] = int(line[2])
-            self._show(sum(self._done.values()))
-        return len(text)
+    return stranded_chains(chains.stats["lp__"], path)

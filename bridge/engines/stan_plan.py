@@ -9,7 +9,7 @@ from bridge.arrays import Floats
 from bridge.engines import stan_tuning
 from bridge.engines.nuts import NutsSettings
 from bridge.engines.stan_program import Program
-from bridge.engines.stan_starts import starting_point
+from bridge.engines.stan_starts import starting_points
 
 STANS_WARMUP = 1000
 _STEP_SIZE_WARMUP = 75
@@ -21,9 +21,22 @@ class Plan(NamedTuple):
     warmup: int
     metric: str
     positions: Floats | None = None  # unconstrained, for each chain
-    inv_metric: Floats | None = None
+    inv_metric: Floats | None = None  # for each chain
     step_size: float | None = None
     tuning_iterations: int = 0
+    restarted: frozenset[int] = frozenset()  # chains, from 0
+
+    @property
+    def can_restart(self) -> bool:
+        """Without a warm-up, a chain that took another's draw would not part from it before draws are kept."""
+        return self.warmup > 0
+
+    def restarting(self, donors: Mapping[int, int]) -> Plan:
+        """The plan once each stranded chain has taken over the metric of its donor."""
+        metrics = self.inv_metric
+        if metrics is not None:
+            metrics = metrics[[donors.get(chain, chain) for chain in range(len(metrics))]]
+        return self._replace(inv_metric=metrics, restarted=self.restarted.union(donors))
 
     def record(self, settings: NutsSettings) -> dict[str, object]:
         """The run's settings as a Result keeps them."""
@@ -51,11 +64,11 @@ def plan(
     if program.size == 0:
         return Plan(0, "diag_e")
     rng = np.random.default_rng(settings.seed)
-    starts = np.array(
-        [starting_point(program, given, rng) for given in settings.inits or [{}] * settings.chains]
-    )
+    is_tuned = settings.metric == "auto" and program.size <= stan_tuning.MOST_PARAMETERS
+    inits = settings.inits or [{}] * settings.chains
+    starts = starting_points(program, inits, rng, disperse=is_tuned or settings.warmup != 0)
     untuned = stans_own_plan(settings)._replace(positions=starts)
-    if settings.metric != "auto" or program.size > stan_tuning.MOST_PARAMETERS:
+    if not is_tuned:
         return untuned
     tuning = stan_tuning.tune(program, starts, settings, sum(np.size(v) for v in data.values()), report)
     if tuning is None:
@@ -66,6 +79,14 @@ def plan(
         and tuning.metric == "dense_e"
         and program.size * _ITERATIONS_PER_DENSE_PARAMETER > warmup
     ):
-        tuning.inv_metric = np.diag(tuning.inv_metric)
-    step_size = settings.step_size or tuning.step_size
-    return Plan(warmup, tuning.metric, tuning.positions, tuning.inv_metric, step_size, tuning.iterations)
+        tuning.inv_metric = tuning.variances
+    step_size = settings.step_size or stan_tuning.STEP_SIZE
+    return Plan(
+        warmup,
+        tuning.metric,
+        tuning.positions,
+        tuning.inv_metric,
+        step_size,
+        tuning.iterations,
+        tuning.restarted,
+    )

@@ -1,6 +1,8 @@
 """A Stan program loaded in stanli, with its errors made ours and its flat columns made nodes."""
 
+import itertools
 import json
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -10,14 +12,16 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Array, Floats
-from bridge.engines import stan_text
+from bridge.engines import stan_text, stanli_library
 from bridge.engines.availability import require
+from bridge.engines.stanli_library import Chains
 from bridge.errors import EngineError, InputError, UnsupportedError
 from bridge.result.columns import node_view
 
 # Where stanli 0.24 falls back on its interpreter, this function takes only the first element of a vector.
 _T_TAIL_OF_VARIABLES = re.compile(r"student_t_lccdf\s*\([^)]*[A-Za-z]|~\s*student_t[^;]*\bT\s*\[")
 _MANGLED, _RESPELT = "_stan_", "_respelt_for_stanli"
+_TRIES_AT_AN_ERROR = 20_000  # one that hangs on a random number may not come again at once
 
 
 def stan_values(values: Mapping[str, Any]) -> dict[str, Array]:
@@ -28,6 +32,10 @@ def stan_values(values: Mapping[str, Any]) -> dict[str, Array]:
         is_whole = bool(np.all((array == np.round(array)) & (np.abs(array) < 2**31)))
         converted[name] = array.astype(np.int64) if is_whole else array
     return converted
+
+
+def _document(data: Mapping[str, Any]) -> str:
+    return json.dumps({key: value.tolist() for key, value in stan_values(data).items()})
 
 
 def explain_data_error(message: str, data: Mapping[str, Any]) -> InputError | None:
@@ -45,7 +53,10 @@ def explain_data_error(message: str, data: Mapping[str, Any]) -> InputError | No
 
 
 class Program:
-    """Raises InputError for a bad program or bad data, and UnsupportedError for what only stanli lacks."""
+    """Raises InputError for a bad program or bad data, and UnsupportedError for what only stanli lacks.
+
+    Random transformed data are drawn once, from `seed`, as CmdStan draws them.
+    """
 
     def __init__(
         self, code: str, data: Mapping[str, Any], seed: int = 1, name: str = "the Stan program"
@@ -53,10 +64,9 @@ class Program:
         require("stanli")
         import stanli
 
-        document = json.dumps({key: value.tolist() for key, value in stan_values(data).items()})
         try:
             with warnings.catch_warnings(record=True, action="always") as notes:
-                self.model: Any = stanli.Model(stan_code=code, data=document, seed=seed)
+                self.model: Any = stanli.Model(stan_code=code, data=_document(data), seed=seed)
         except RuntimeError as error:
             message = str(error).strip()
             if re.match("Syntax error|Semantic error", message):
@@ -84,12 +94,17 @@ class Program:
     @cached_property
     def transform_only(self) -> Program:
         """The program less its model. Its log density is just the Jacobian, and is finite everywhere."""
-        bodies = stan_text.blocks(self._code)
-        kept = ["functions", "data", "transformed data", "parameters"]
         if re.search(r"\bjacobian\s*\+=", self._code):
-            kept.append("transformed parameters")
-        code = stan_text.program({name: body for name, body in bodies.items() if name in kept})
-        return Program(code, self._data, self._seed)
+            return self._without_quantities
+        return self._without("transformed parameters", "model", "generated quantities")
+
+    @cached_property
+    def _without_quantities(self) -> Program:
+        return self._without("model", "generated quantities")
+
+    def _without(self, *blocks: str) -> Program:
+        kept = {name: body for name, body in stan_text.blocks(self._code).items() if name not in blocks}
+        return Program(stan_text.program(kept), self._data, self._seed)
 
     @cached_property
     def parameters(self) -> dict[str, tuple[int, ...]]:
@@ -122,9 +137,16 @@ class Program:
             return -np.inf, np.full(self.size, np.nan)
         return (-np.inf if np.isnan(value) else value), gradient
 
-    def is_usable(self, position: Floats) -> bool:
+    def gradients(self, positions: Floats) -> Floats:
+        return np.apply_along_axis(lambda position: self.log_density(position)[1], -1, positions)
+
+    def usable_density(self, position: Floats) -> float:
+        """The log density where a chain can start, and -inf elsewhere."""
         value, gradient = self.log_density(position)
-        return bool(np.isfinite(value) and np.isfinite(gradient).all())
+        return value if np.isfinite(value) and np.isfinite(gradient).all() else -np.inf
+
+    def is_usable(self, position: Floats) -> bool:
+        return self.usable_density(position) > -np.inf
 
     def unconstrain(self, values: Mapping[str, Any]) -> Floats:
         """Raises ValueError where a value is outside its parameter's bounds."""
@@ -138,19 +160,49 @@ class Program:
         return position
 
     def constrain(self, position: Floats, seed: int = 1) -> dict[str, Floats]:
-        """All that a draw at `position` would hold. stanli offers this only as a step of no length."""
-        still = {"step_size": 1e-300, "max_depth": 1, "adapt_engaged": False}
-        fit = self.sample(chains=1, seed=seed, warmup=0, samples=1, inits=position, **still)
-        return {name: draws[0, 0] for name, draws in self.nodes(fit).items()}
+        """All that a draw at `position` would hold. `seed` is for the generated quantities."""
+        row = stanli_library.row(self.model, position, self._width, seed)
+        if row is None:
+            row = self._row_without_quantities(position)
+        return {
+            name: draws[0, 0] for name, draws in nodes_from_columns(row[None, None], self.columns).items()
+        }
 
-    def sample(self, **options: Any) -> Any:
-        try:
-            return self.model.sample(**{"refresh": 0} | options)
-        except RuntimeError as error:
-            raise EngineError(f"Stan could not sample: {error}") from None
+    @cached_property
+    def _width(self) -> int:
+        return sum(math.prod(shape) for shape in self.columns.values())
 
-    def nodes(self, fit: Any) -> dict[str, Floats]:
-        return nodes_from_columns(fit.draws(), self.columns)
+    def _row_without_quantities(self, position: Floats) -> Floats:
+        """What CmdStan leaves of a draw whose generated quantities fail. stanli leaves nothing."""
+        shorter, row = self._without_quantities, np.full(self._width, np.nan)
+        if shorter._width:
+            start = stanli_library.row(shorter.model, position, shorter._width, seed=1)
+            if start is None:
+                raise EngineError("Stan rejects the transformed parameters at this point.")
+            row[: len(start)] = start
+        return row
+
+    def sample(self, **options: Any) -> Chains:
+        """Takes the options of `stanli_library.sample`."""
+        return stanli_library.sample(self.model, **options)
+
+    def mend_rows(self, chains: Chains) -> tuple[int, str | None]:
+        """Refill the draws whose generated quantities failed. Gives their number, and Stan's words."""
+        if not self._width:
+            return 0, None
+        is_lost = np.isnan(chains.rows[:, :, 0])
+        is_lost[is_lost] = np.isnan(chains.rows[is_lost]).all(axis=1)
+        if not is_lost.any():
+            return 0, None
+        positions = chains.positions[is_lost]
+        for chain, draw in np.argwhere(is_lost):
+            chains.rows[chain, draw] = self._row_without_quantities(chains.positions[chain, draw])
+        tries = itertools.islice(itertools.cycle(positions), min(_TRIES_AT_AN_ERROR, 5 * is_lost.size))
+        cause = stanli_library.first_error(self._code, _document(self._data), self._seed, tries, self._width)
+        return len(positions), cause
+
+    def nodes(self, chains: Chains) -> dict[str, Floats]:
+        return nodes_from_columns(chains.rows, self.columns)
 
 
 def node_shapes(columns: list[str]) -> dict[str, tuple[int, ...]]:

@@ -4,7 +4,7 @@ Stan estimates the metric from the draws alone, which takes many of them. For a 
 gradients' covariance is the inverse of the draws', so the two together give the metric exactly from a
 handful of points, mixed or not, and a good one elsewhere (Seyboldt, Carlson and Carpenter's Fisher
 divergence adaptation, as in nutpie). Short stages alternate with estimates, pooled over the chains. Each
-chain keeps its own random start throughout, so R-hat can still reveal a second mode.
+chain keeps to its own path unless it is stranded, so R-hat can still reveal a second mode.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.engines.nuts import NutsSettings
 from bridge.engines.stan_program import Program
+from bridge.engines.stan_stranding import lies_below, stranded_chains
 from bridge.result.diagnostics import rhat_unsplit, split_chains
 
 # Iterations and tree depth. Shallow trees keep the first stages cheap while the metric is still poor.
@@ -22,7 +23,9 @@ _OPENING = ((10, 3), (15, 4), (20, 5), (30, 6), (50, 7), (100, 10))
 _REPEATED = (145, 10)  # under 150 iterations Stan adapts only the step size
 _MOST_REPEATS = 6
 _SETTLED_RHAT = 1.15
-MOST_PARAMETERS = 3000  # beyond this, reading draws back costs more than it saves
+_PATIENCE = 10  # a low chain is left alone if, at its present pace, it catches up in this many half stages
+MOST_PARAMETERS = 3000  # beyond this, Stan's own warm-up runs
+STEP_SIZE = 0.25  # a first guess, given a fitted metric
 _MOST_DENSE = 400
 _FEWEST_FOR_LOW_RANK = 250
 EXPECTED_ITERATIONS = sum(length for length, _ in _OPENING)
@@ -31,67 +34,89 @@ EXPECTED_ITERATIONS = sum(length for length, _ in _OPENING)
 @dataclass
 class Tuning:
     positions: Floats  # (chain, parameter), unconstrained
-    inv_metric: Floats  # a vector or a matrix
-    step_size: float
+    inv_metric: Floats  # a vector or a matrix for each chain
     iterations: int = 0
+    restarted: frozenset[int] = frozenset()
 
     @property
     def metric(self) -> str:
-        return "dense_e" if self.inv_metric.ndim == 2 else "diag_e"
+        return "dense_e" if self.inv_metric.ndim == 3 else "diag_e"
+
+    @property
+    def variances(self) -> Floats:
+        return (
+            np.diagonal(self.inv_metric, axis1=1, axis2=2) if self.inv_metric.ndim == 3 else self.inv_metric
+        )
 
 
 def tune(
     program: Program, starts: Floats, settings: NutsSettings, data_cells: int, report: Callable[[int], object]
 ) -> Tuning | None:
-    """None where the draws cannot be read back, as when they sit on a bound; Stan's own warm-up then runs."""
-    gradients = np.array([program.log_density(start)[1] for start in starts])
-    tuning = Tuning(starts, 1 / np.clip(np.abs(gradients).mean(axis=0), 1e-2, 1e12), 0.25)
+    """None where a draw has no finite gradient; Stan's own warm-up then runs."""
+    tuning = Tuning(starts, 1 / np.clip(np.abs(program.gradients(starts)), 1e-2, 1e12))
     # Rough costs in nanoseconds. A timing would be truer, but a seed must give the same draws every time.
     gradient_cost = 500 + 10 * (data_cells + program.size)
     dense_penalty = 1 + (program.size**2 + program.size**3 / 300) / gradient_cost
     repeats = 1 if settings.is_pilot else _MOST_REPEATS
     for number, (length, depth) in enumerate([*_OPENING, *[_REPEATED] * repeats]):
-        fit = program.sample(
+        stage = program.sample(
             chains=len(starts),
             seed=(settings.seed + 7919 * (number + 1)) % 2**32,
             warmup=length,
             samples=1,
             save_warmup=True,
+            with_rows=False,
             inits=tuning.positions,
             metric=tuning.metric,
             inv_metric=tuning.inv_metric,
-            step_size=tuning.step_size,
+            step_size=STEP_SIZE,
             max_depth=min(depth, settings.max_treedepth),
             delta=0.8,
             parallel_chains=settings.cores,
         )
-        try:
-            positions = _positions(program, program.nodes(fit), first=length // 3)
-        except ValueError:
-            return None
-        gradients = np.array([[program.log_density(point)[1] for point in chain] for chain in positions])
+        positions, heights = stage.positions[:, length // 3 :], stage.stats["lp__"][:, length // 3 :]
+        gradients = program.gradients(positions)
         if not (np.isfinite(positions).all() and np.isfinite(gradients).all()):
             return None
-        previous = tuning.inv_metric if tuning.inv_metric.ndim == 1 else np.diag(tuning.inv_metric)
-        inv_metric = _fitted_metric(positions, gradients, previous, dense_penalty)
-        tuning = Tuning(positions[:, -1], inv_metric, 0.25, tuning.iterations + length)
+        tuning.inv_metric = _metrics(positions, gradients, heights, tuning.variances, dense_penalty)
+        tuning.positions = positions[:, -1].copy()
+        tuning.iterations += length
         report(tuning.iterations)
-        if number >= len(_OPENING) - 1 and _has_settled(positions):
+        if number < len(_OPENING) - 1:
+            continue
+        if _has_settled(positions):
             break
+        _restart_stranded(tuning, positions, gradients, heights)
     return tuning
 
 
-def _positions(program: Program, nodes: dict[str, Floats], first: int) -> Floats:
-    chains, draws = next(iter(nodes.values())).shape[:2]
-    return np.array(
-        [
-            [
-                program.unconstrain({name: nodes[name][chain, draw] for name in program.parameters})
-                for draw in range(first, draws)
-            ]
-            for chain in range(chains)
-        ]
-    )
+def _restart_stranded(tuning: Tuning, positions: Floats, gradients: Floats, heights: Floats) -> None:
+    stranded = stranded_chains(heights, lambda chain, kept: (positions[chain, kept], gradients[chain, kept]))
+    for chain, donor in stranded.items():
+        early, late = (half.mean() for half in np.array_split(heights[chain], 2))
+        if _PATIENCE * (late - early) > heights[donor].mean() - late:
+            continue  # it is climbing, perhaps to a mode that no other chain has found
+        tuning.positions[chain] = positions[donor, chain % positions.shape[1]]
+        tuning.inv_metric[chain] = tuning.inv_metric[donor]
+        tuning.restarted |= {chain}
+
+
+def _metrics(
+    positions: Floats, gradients: Floats, heights: Floats, previous: Floats, dense_penalty: float
+) -> Floats:
+    """One metric for the leading chains. A chain far below them is on other ground, and fits its own."""
+    is_low = lies_below(heights).any(axis=1)
+    groups = [np.flatnonzero(~is_low), *np.flatnonzero(is_low)[:, None]]
+    fitted = [
+        _fitted_metric(positions[group], gradients[group], previous[group[0]], dense_penalty)
+        for group in groups
+    ]
+    if any(metric.ndim == 2 for metric in fitted):
+        fitted = [metric if metric.ndim == 2 else np.diag(metric) for metric in fitted]
+    metrics = np.empty((len(positions), *fitted[0].shape))
+    for group, metric in zip(groups, fitted, strict=True):
+        metrics[group] = metric
+    return metrics
 
 
 def _has_settled(positions: Floats) -> bool:

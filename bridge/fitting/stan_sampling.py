@@ -9,7 +9,7 @@ from bridge.arguments import check_choice, whole_number
 from bridge.engines import stan as stanli_engine
 from bridge.engines.nuts import NutsSettings, StanRun
 from bridge.engines.stan_program import Program, check_data_shapes
-from bridge.errors import InputError, UnsupportedError, warn
+from bridge.errors import InputError, UnsupportedError
 from bridge.fitting.arguments import Inits, chain_inits, chosen_seed
 
 _CONTROLS = ("adapt_delta", "max_treedepth", "metric", "step_size", "stepsize")
@@ -83,9 +83,12 @@ def run_stan(
             raise UnsupportedError(
                 f"{refusal}\nCmdStan may run it; `bridge doctor` says how to add that."
             ) from None
-        if engine == "stan":
-            warn(f"Using CmdStan, since {refusal}")
-        return cmdstan.sample(code, None, data, settings)
+        run = cmdstan.sample(code, None, data, settings)
+        return (
+            run._replace(notes=(f"CmdStan was used, since {refusal}", *run.notes))
+            if engine == "stan"
+            else run
+        )
     if engine == "stan":
         return stanli_engine.sample(program, data, settings)
     from bridge.engines import cmdstan

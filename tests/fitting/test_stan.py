@@ -6,6 +6,7 @@ from scipy import stats
 
 import bridge as br
 from bridge.engines import cmdstan
+from bridge.fitting import stan_sampling
 
 CORRELATED = """data { int K; matrix[K, K] S; matrix[2, K] A; } parameters { vector[K] x; }
 model { x ~ multi_normal(rep_vector(5, K), S); } generated quantities { matrix[2, K] B = A; }"""
@@ -68,3 +69,55 @@ def test_names_that_cpp_reserves_are_kept():
         {"new": 4, "y": 0}, None, ["class", "or", "and"], model, engine="stan", seed=1, DIC=False
     )
     assert translated.summary()["mean"].to_dict() == pytest.approx(means, abs=0.03)
+
+
+# One program for all that follows, since CmdStan takes long to build each.
+FRAGILE = """transformed data { real centre = normal_rng(0, 1000); }
+parameters { real mu; array[2] vector<lower=0>[2] v; }
+transformed parameters { real shifted = mu - centre; }
+model { shifted ~ normal(1, 1); v[1] ~ gamma(100, [100, 50]); v[2] ~ gamma(100, [25, 20]); }
+generated quantities { real drawn = centre; real y = poisson_rng(shifted); }"""
+
+
+def check_fragile(fit):
+    assert (fit["shifted"].mean(), fit["shifted"].std()) == pytest.approx((1, 1), abs=0.1)
+    failed = fit["shifted"] < 0
+    np.testing.assert_array_equal(np.isnan([fit["y"], fit["drawn"]]), [failed, failed])
+    np.testing.assert_allclose(fit["v"][failed].mean(axis=0), [[1, 2], [4, 5]], rtol=0.05)
+    np.testing.assert_allclose(fit["mu"] - fit["shifted"], fit["drawn"][~failed][0])
+    (note,) = (note for note in fit.notes if "generated quantities failed" in note)
+    assert f"{failed.sum()} of 4,000 draws (poisson_rng: Rate parameter is -" in note
+
+
+@pytest.mark.filterwarnings("ignore::bridge.BridgeWarning")
+def test_random_data_and_failing_quantities_come_out_as_in_cmdstan():
+    ours, theirs = (br.stan(FRAGILE, seed=5, engine=engine) for engine in ("stan", "cmdstan"))
+    check_fragile(ours)
+    check_fragile(theirs)
+    assert np.nanmax(ours["drawn"]) == pytest.approx(np.nanmax(theirs["drawn"]), rel=1e-12)
+    density = ours.density()
+    for draw in range(20):
+        derived = density.evaluate({"mu": ours["mu"][draw], "v": ours["v"][draw]}).derived
+        assert derived["shifted"] == pytest.approx(ours["shifted"][draw])
+
+
+def test_a_fallback_on_cmdstan_is_noted(monkeypatch):
+    def refuse(*_):
+        raise br.UnsupportedError("stanli cannot run this.")
+
+    monkeypatch.setattr(stan_sampling, "Program", refuse)
+    with pytest.warns(br.BridgeWarning):
+        fit = br.stan(FRAGILE, seed=5)
+    assert (fit.engine, fit.notes[0]) == ("cmdstan", "CmdStan was used, since stanli cannot run this.")
+    check_fragile(fit)
+
+
+@pytest.mark.parametrize("parameters", ["", "parameters { real a; } model { a ~ std_normal(); }"])
+def test_a_rare_random_failure_is_explained(parameters):
+    code = (
+        parameters + 'generated quantities { real u = uniform_rng(0, 1); if (u < 0.005) reject("too low"); }'
+    )
+    with pytest.warns(br.BridgeWarning):
+        fit = br.stan(code, seed=1)
+    assert f"failed in {np.isnan(fit['u']).sum()} of 4,000 draws (too low)" in fit.notes[0]
+    assert not parameters or np.isfinite(fit["a"]).all()
