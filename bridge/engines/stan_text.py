@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from bridge.errors import InputError
@@ -50,33 +51,65 @@ def program(bodies: dict[str, str]) -> str:
 def random_quantities(code: str) -> set[str]:
     """The names in the generated quantities that may depend on a random draw."""
     body = _masked(blocks(code).get("generated quantities", ""))
-    statements = re.split(r";|\}", body)
-    assigned = [re.findall(r"(\w+)\s*(?:\[[^=]*\])?\s*(?:[-+*/]|\.[*/])?=(?!=)", s) for s in statements]
-    conditions = re.findall(r"\b(?:if|while|for)\s*\(([^{;]*)", body)
+    statements = list(_assignments(body))
     random: set[str] = set()
-
-    def is_random(text: str) -> bool:
-        return any(word.endswith("_rng") or word in random for word in re.findall(r"\w+", text))
-
-    for _ in statements:
-        # Under a random condition anything may be random, but the usual loop over draws has none.
-        is_all = any(is_random(_leading_brackets(condition)) for condition in conditions)
+    while True:
         found = {
             name
-            for s, names in zip(statements, assigned, strict=True)
-            if is_all or is_random(s)
+            for names, inputs in statements
+            if any(word.endswith("_rng") or word in random for word in re.findall(r"\w+", inputs))
             for name in names
         }
         if found <= random:
-            break
+            return random
         random |= found
-    return random
+
+
+def _assignments(body: str, conditions: str = "") -> Iterator[tuple[list[str], str]]:
+    """The names that each statement assigns, and its text with that of the conditions which govern it."""
+    chain = ""  # the conditions of the last statement, which also govern its `else`
+    for statement in _statements(body):
+        is_else = bool(re.match(r"else\b", statement))
+        rest, own = statement[4:].lstrip() if is_else else statement, chain if is_else else ""
+        while header := re.match(r"(?:if|while|for|profile)\s*\(", rest):
+            end = header.end() + len(_leading_brackets(rest[header.end() :]))
+            own, rest = f"{own} {rest[:end]}", rest[end + 1 :].lstrip()
+        chain = own
+        if own and re.search(r"\b(?:break|continue)\b", rest):
+            own += rest  # any of its conditions may cut the loop short
+        if rest.startswith("{"):
+            yield from _assignments(rest[1:-1], f"{conditions} {own}")
+        else:
+            names = re.findall(
+                r"([A-Za-z]\w*)[.\d]*\s*(?:\[[^=]*\])?\s*(?:[-+*/]|\.[*/])?=(?!=)", _unbounded(rest)
+            )
+            yield names, f"{conditions} {own} {rest}"
+
+
+def _statements(body: str) -> Iterator[str]:
+    """The outermost ones. A brace that follows `=` opens an array, which ends no statement."""
+    start, depth, has_value = 0, 0, False
+    for mark in re.finditer(r"[(){}\[\];=]", body):
+        depth += (mark[0] in "({[") - (mark[0] in ")}]")
+        has_value |= mark[0] == "=" and depth == 0
+        if depth == 0 and (mark[0] == ";" or (mark[0] == "}" and not has_value)):
+            yield body[start : mark.end()].strip()
+            start, has_value = mark.end(), False
+
+
+def _unbounded(statement: str) -> str:
+    return re.sub(r"<\s*(?:lower|upper|offset|multiplier)\s*=[^>]*>", " ", statement)
 
 
 def _leading_brackets(text: str) -> str:
     """The text up to the bracket that closes one already open."""
     depths = itertools.accumulate((character == "(") - (character == ")") for character in text)
     return text[: next((i for i, depth in enumerate(depths) if depth < 0), len(text))]
+
+
+def words(code: str, block: str) -> set[str]:
+    """The names and keywords in a block."""
+    return set(re.findall(r"\w+", _masked(blocks(code).get(block, ""))))
 
 
 def _outermost_commas(text: str) -> list[str]:

@@ -13,11 +13,11 @@ from bridge.fitting.brm_request import Request
 from bridge.formula.draws import correlations, covariance_factor, effect_nodes, effect_values
 from bridge.formula.groups import Block
 from bridge.formula.parameters import block_labels
-from bridge.result.density import OUT_OF_BOUNDS, Evaluation, Point, chosen_draws
+from bridge.result.density import OUT_OF_BOUNDS, Density, Evaluation, Limits, Point, chosen_draws
 
 
-@dataclass(frozen=True)
-class BrmDensity:
+@dataclass
+class BrmDensity(Density):
     """Its other forms have `b_Intercept` in place of the centred `Intercept`, and standardised effects,
     `z_group`, in place of `r_group`."""
 
@@ -44,8 +44,10 @@ class BrmDensity:
         elements = (element for parameter in self.request.parameters for element in parameter.elements)
         return {element.name: element.constant for element in elements if element.constant is not None}
 
-    @cached_property
-    def free(self) -> dict[str, Booleans]:
+    def __post_init__(self) -> None:
+        self.free = self._free_cells()
+
+    def _free_cells(self) -> dict[str, Booleans]:
         free = {}
         for parameter in self.request.parameters:
             if parameter.shape == "ordered":
@@ -84,6 +86,14 @@ class BrmDensity:
         effects = np.array([effect_values(self.request.model, effect, point) for effect in block.effects])
         return np.asarray(np.linalg.solve(covariance_factor(block, point), effects).T)
 
+    def limits(self, point: Point) -> Limits:
+        return {
+            element.name: np.array(element.support, float)
+            for parameter in self.request.parameters
+            for element in parameter.elements
+            if parameter.shape not in ("ordered", "correlation") and element.name in self.free
+        }
+
     def evaluate(self, point: Point) -> Evaluation:
         model = self.request.model
         nodes = {name: np.array(value) for name, value in self._constants.items()}
@@ -94,7 +104,7 @@ class BrmDensity:
             if self._intercepts[name] in nodes:
                 sign = -1 if model.thresholds and predictor.dpar == "mu" else 1
                 nodes[name] = nodes[self._intercepts[name]] + sign * shift
-        values, jacobian = {}, 0.0
+        values, effects, jacobian = {}, {}, 0.0
         stan_labels = {label: str(i) if self.is_brms else label for i, label in enumerate(self._blocks, 1)}
         for parameter in (p for p in self.request.parameters if p.shape != "correlation"):
             name = f"sd_{stan_labels[parameter.stan[3:]]}" if parameter.block else parameter.stan
@@ -113,10 +123,14 @@ class BrmDensity:
             factor = np.linalg.cholesky(correlations(block, nodes))
             z = nodes[f"z_{label}"] if self.is_standardised else self._standardised(block, nodes)
             values |= {f"z_{stan_labels[label]}": z.T, f"L_{stan_labels[label]}": factor}
+            effects |= dict(zip(block.effects, covariance_factor(block, nodes) @ z.T, strict=True))
             # From the Cholesky factor to the correlations, and from z to the effects.
             jacobian += float(np.arange(len(factor))[::-1] @ np.log(np.diag(factor)))
             if not self.is_standardised:
                 jacobian += len(z) * float(np.log(np.diag(covariance_factor(block, nodes))).sum())
         found = self.program.evaluate(values)
         derived = {name: found.derived[name] for name in self._intercepts.values() if name in found.derived}
+        for node, members in effect_nodes(model).items():
+            nodes[node] = np.stack([effects[effect] for effect in members], axis=-1)
+        derived |= {name: np.asarray(value) for name, value in nodes.items() if name not in self.free}
         return found._replace(log_density=found.log_density - jacobian, derived=derived)

@@ -1,13 +1,12 @@
 """`stan()`: fit a Stan program."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bridge.arguments import check_choice
-from bridge.arrays import Floats
 from bridge.engines import stan_text
 from bridge.engines.stan_density import StanDensity
 from bridge.errors import InputError, listing, suggestion
@@ -15,7 +14,6 @@ from bridge.files import PathLike, read_text
 from bridge.fitting.arguments import Inits
 from bridge.fitting.model_data import model_data
 from bridge.fitting.stan_sampling import nuts_settings, run_stan
-from bridge.result.density import Density, Evaluation, Point, chosen_draws
 from bridge.result.result import Result
 from bridge.syntax.source import plain_text
 
@@ -27,8 +25,8 @@ class StanFit(Result):
 
     kind = "stan"
 
-    def density(self) -> _FitDensity:
-        return _FitDensity(self)
+    def density(self) -> StanDensity:
+        return StanDensity(self.model, self.data, self.seed or 0, self.posterior)
 
 
 def stan(
@@ -104,19 +102,3 @@ def stan(
         versions=run.versions,
         notes=[*notes, *run.notes],
     ).checked()
-
-
-class _FitDensity:
-    def __init__(self, fit: StanFit) -> None:
-        self._fit = fit
-        self._density = StanDensity(fit.model, fit.data, fit.seed or 0)
-        self.free = {name: np.ones(shape, bool) for name, shape in self._density.parameters.items()}
-
-    def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
-        return chosen_draws({name: self._fit.posterior[name] for name in self.free}, count, seed)
-
-    def evaluate(self, point: Point) -> Evaluation:
-        return self._density.evaluate(point)
-
-    def other_forms(self) -> Iterator[Density]:
-        return iter(())

@@ -1,33 +1,46 @@
 """A translation's density in JAGS's own nodes, and a BUGS model's with its predictions integrated out."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from bridge.arrays import Booleans, Floats
 from bridge.bugs.schedule import descendants, masks
 from bridge.bugs.stan_program import Written, write_audit
-from bridge.bugs.terms import Variable
+from bridge.bugs.terms import Variable, evaluate
 from bridge.bugs.translation import Translation
+from bridge.engines.stan_outputs import outputs_at
 from bridge.engines.stan_program import Program
-from bridge.errors import EngineError, InputError, UnsupportedError, listing
-from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Density, Evaluation, Point
+from bridge.errors import EngineError, InputError, listing
+from bridge.result.density import IMPOSSIBLE, OUT_OF_BOUNDS, Density, Evaluation, Limits, Point
 
 type Points = Callable[[int, int], list[dict[str, Floats]]]
 
 
-class TranslatedDensity:
+class TranslatedDensity(Density):
     """The density that the program samples, less our reparameterisations, plus that of its later draws."""
 
     def __init__(self, translation: Translation, points: Points, program: Program | None = None) -> None:
         self._translation, self._points = translation, points
-        self._program = program or Program(translation.code, translation.data)
+        self._given_program = program
+        self._recorders: dict[tuple[str, ...], tuple[Translation, Program]] = {}
         graph, lowered = translation.graph, translation.lowered
         self.free = masks(relation.node for relation in graph.unobserved)
         self.continuous = masks(parameter.source.node for parameter in lowered.parameters)
         self._computed = list(dict.fromkeys(relation.node.variable for relation in graph.deterministic))
+        observed = {relation.node.variable for relation in (*graph.observed, *graph.observed_functions)}
+        wanted = [graph.variables[name] for name in translation.monitored]
+        settled = [variable for variable in wanted if variable.known.all()]
+        self._constants = {
+            v.name: v.values.reshape(v.node_shape) for v in settled if v.defined.any() and v not in observed
+        }
+        self.monitored = [v.name for v in wanted if v not in settled or v.name in self._constants]
+
+    @cached_property
+    def _program(self) -> Program:
+        return self._given_program or Program(self._translation.code, self._translation.data)
 
     @cached_property
     def after_draws(self) -> dict[str, Booleans]:
@@ -40,25 +53,40 @@ class TranslatedDensity:
         written = write_audit(self._translation.lowered, self._computed)
         return written, Program(written.code, written.data)
 
-    @cached_property
-    def _with_all_nodes(self) -> tuple[Translation, Program]:
-        translation = replace(self._translation, monitored=tuple(self.free), deviance=False)
-        translation.__dict__["lowered"] = self._translation.lowered  # so that both have the same parameters
-        return translation, Program(translation.code, translation.data)
+    def _draws(
+        self, values: Mapping[Variable, Floats], nodes: tuple[str, ...], count: int, seed: int
+    ) -> dict[str, Floats]:
+        """Draws of some nodes at the values of Stan's parameters."""
+        if nodes not in self._recorders:
+            recorder = replace(self._translation, monitored=nodes, deviance=False)
+            recorder.__dict__["lowered"] = self._translation.lowered  # so that both have the same parameters
+            self._recorders[nodes] = recorder, Program(recorder.code, recorder.data)
+        translation, program = self._recorders[nodes]
+        names = translation.written.names
+        position = program.unconstrain({names[variable]: value for variable, value in values.items()})
+        wanted = [names[translation.graph.variables[node]] for node in nodes]
+        draws = outputs_at(program, position, wanted, count, seed)
+        found = translation.nodes({name: values[None] for name, values in draws.items()})
+        return {name: values[0] for name, values in found.items()}
 
     def completed(self, values: Mapping[Variable, Floats], seed: int) -> dict[str, Floats]:
         """A whole point, from the values of Stan's parameters."""
-        translation, program = self._with_all_nodes
-        position = program.unconstrain({translation.written.names[v]: value for v, value in values.items()})
-        draw = {name: value[None, None] for name, value in program.constrain(position, seed).items()}
-        return {name: value[0, 0] for name, value in translation.nodes(draw).items()}
+        return {name: draws[0] for name, draws in self._draws(values, tuple(self.free), 1, seed).items()}
 
-    def completed_from_nodes(self, point: Point, seed: int) -> dict[str, Floats]:
-        """A whole point, from the continuous parameters. Raises ValueError where one breaks its bounds."""
-        masked = {
+    def _masked(self, point: Point) -> dict[str, Floats]:
+        return {
             name: np.where(cells, np.reshape(point[name], cells.shape), np.nan)
             for name, cells in self.continuous.items()
         }
+
+    def later_draws(self, point: Point, nodes: Collection[str], count: int, seed: int) -> dict[str, Floats]:
+        """Draws of some nodes, given the continuous parameters alone."""
+        values = self._translation.sampled_values(self._masked(point))[0]
+        return self._draws(values, tuple(nodes), count, seed)
+
+    def completed_from_nodes(self, point: Point, seed: int) -> dict[str, Floats]:
+        """A whole point, from the continuous parameters. Raises ValueError where one breaks its bounds."""
+        masked = self._masked(point)
         whole = self.completed(self._translation.sampled_values(masked)[0], seed)
         return whole | {
             name: np.where(cells, masked[name], whole[name]) for name, cells in self.continuous.items()
@@ -92,19 +120,46 @@ class TranslatedDensity:
         sampled = self._program.log_density(position)[0] - audit.log_density(audited)[0] - jacobian
         if not np.isfinite(sampled):
             return IMPOSSIBLE, np.nan
-        found = audit.constrain(audited)
+        try:
+            found = {name: draws[0] for name, draws in outputs_at(audit, audited, audit.columns).items()}
+        except EngineError:
+            return IMPOSSIBLE, np.nan
         conditional = float(found[written.total])
         if not np.isfinite(conditional):
             return IMPOSSIBLE, np.nan
         derived = {v.name: found[written.names[v]].reshape(v.node_shape) for v in self._computed}
-        return Evaluation(sampled + conditional, derived), conditional
+        return Evaluation(sampled + conditional, derived | self._constants), conditional
+
+    def limits(self, point: Point) -> Limits:
+        graph = self._translation.graph
+        values = {**self.evaluate(point).derived}
+        state = {}
+        for name, variable in graph.variables.items():
+            cells = np.ravel(values.get(name, variable.values))
+            if name in self.free:
+                cells = np.where(np.ravel(self.free[name]), np.ravel(point[name]), cells)
+            state[variable] = cells
+        limits = {name: np.full((2, cells.size), np.nan) for name, cells in self.free.items()}
+        for relation in (r for r in graph.unobserved if not r.node.shape):
+            assert relation.distribution is not None
+            ranges = relation.distribution.support(*relation.terms), relation.truncation
+            for side, (widest, narrower) in enumerate(((-np.inf, np.maximum), (np.inf, np.minimum))):
+                ends = (evaluate(end, state) for bounds in ranges if (end := bounds[side]) is not None)
+                limits[relation.node.variable.name][side, relation.node.cells] = reduce(
+                    narrower, ends, widest
+                )
+        return {name: ends.reshape(2, *self.free[name].shape) for name, ends in limits.items()}
 
     def other_forms(self) -> Iterator[Density]:
+        return self.marginal_forms(self)
+
+    def marginal_forms(self, joint: Density) -> Iterator[Density]:
+        """`joint`, which is this model on any engine, with its later draws integrated out."""
         if self._translation.lowered.draws:
-            yield Marginal(self, self)
+            yield Marginal(joint, self)
 
 
-class Marginal:
+class Marginal(Density):
     """A joint density over its continuous parameters alone, as a hand-written Stan program has it.
 
     For any value of the other nodes, that is the joint density over their conditional one.
@@ -112,6 +167,7 @@ class Marginal:
 
     def __init__(self, joint: Density, translated: TranslatedDensity) -> None:
         self._joint, self._translated, self.free = joint, translated, translated.continuous
+        self.monitored = joint.monitored
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
         return self._joint.points(count, seed)
@@ -132,14 +188,17 @@ class Marginal:
         }
         return joint._replace(log_density=joint.log_density - conditional, derived=derived)
 
-    def other_forms(self) -> Iterator[Density]:
-        return iter(())
+    def random_cells(self) -> Mapping[str, Booleans]:
+        return {name: cells for name, cells in self._translated.after_draws.items() if cells.any()}
 
+    def simulate(self, point: Point, nodes: Collection[str], count: int, seed: int) -> dict[str, Floats]:
+        try:
+            return self._translated.later_draws(point, nodes, count, seed)
+        except ValueError, EngineError:
+            return {}
 
-def marginal_forms(joint: Density, translate: Callable[[], Translation]) -> Iterator[Density]:
-    try:
-        translation = translate()
-        if translation.lowered.draws:
-            yield Marginal(joint, TranslatedDensity(translation, joint.points))
-    except UnsupportedError:
-        return
+    def limits(self, point: Point) -> Limits:
+        return self._translated.limits(self._translated.completed_from_nodes(point, seed=1))
+
+    def quicker(self) -> Density:
+        return self if (joint := self._joint.quicker()) is self._joint else Marginal(joint, self._translated)

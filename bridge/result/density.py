@@ -1,7 +1,8 @@
 """What a model must offer so that `same_model` can compare it with another, and what counts as equal."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from bridge.arrays import Booleans, Floats
 
 # Values on the model's natural scale, in node shapes. Cells that are not free parameters are ignored.
 type Point = Mapping[str, Floats]
+# For each node, the lower ends of its cells and then the upper ones, shaped (2, *node shape). NaN is unknown.
+type Limits = dict[str, Floats]
 
 
 class Evaluation(NamedTuple):
@@ -21,21 +24,42 @@ OUT_OF_BOUNDS = Evaluation(-np.inf, {}, True)
 IMPOSSIBLE = Evaluation(-np.inf, {})
 
 
-class Density(Protocol):
+class Density(ABC):
     """A joint log density in the user's own parameters, whatever an engine samples internally."""
 
-    @property
-    def free(self) -> Mapping[str, Booleans]:
-        """For each node that has any, the cells that are parameters."""
+    free: Mapping[str, Booleans]  # for each node that has any, the cells that are parameters
+    monitored: Collection[str] = ()  # the nodes that the user asked for, less the data
+    generated: Collection[str] = ()  # a Stan program's generated quantities, which are recorded unasked
+    adjustments: str = ""  # what was done to the draws after sampling
 
+    @abstractmethod
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
-        """Whole points from the posterior or near it, holding every free parameter, monitored or not."""
+        """Up to `count` draws from the posterior or near it, holding every free parameter, monitored or not."""
 
+    @abstractmethod
     def evaluate(self, point: Point) -> Evaluation:
         """Evaluate at a point that holds every free parameter. Other entries are ignored."""
 
+    def random_cells(self) -> Mapping[str, Booleans]:
+        """The outputs that are still random once the parameters are fixed."""
+        return {}
+
+    def simulate(self, point: Point, nodes: Collection[str], count: int, seed: int) -> dict[str, Floats]:
+        """Independent draws of some outputs at a point, shaped (draw, *node shape); none if that fails."""
+        derived = self.evaluate(point).derived
+        return {node: np.repeat(derived[node][None], count, axis=0) for node in nodes if node in derived}
+
+    def limits(self, point: Point) -> Limits:
+        """Where the parameters' ranges seem to end. These only say where to evaluate, and prove nothing."""
+        return {}
+
+    def quicker(self) -> Density:
+        """A stand-in for searching many points. What it finds is then put to this density."""
+        return self
+
     def other_forms(self) -> Iterator[Density]:
         """The same model in other parameters, for a counterpart that is written in those."""
+        return iter(())
 
 
 def rounding_allowance(*log_densities: float) -> float:

@@ -257,7 +257,10 @@ class TrialFit(BugsFit):
         from bridge.fitting.translated import TranslatedFit
 
         plain = JagsFit if self.engine in ("jags", "r") else TranslatedFit
-        return plain(**{field.name: getattr(self, field.name) for field in fields(self)}).density()
+        density = plain(**{field.name: getattr(self, field.name) for field in fields(self)}).density()
+        departures = sorted(self.settings.get("mnar", {}).items())
+        density.adjustments = ", ".join(f"{name} = {values}" for name, values in departures)
+        return density
 
     def description(self) -> list[str]:
         stated = [

@@ -1,6 +1,6 @@
 """The Result of `reanalyse`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -179,16 +179,13 @@ class Reanalysis(IntegratedResult):
         return Display([heading, answers_table(self.table(), self.question), *notes])
 
 
-class _Density:
+class _Density(Density):
     def __init__(self, fit: Reanalysis) -> None:
         self._fit = fit
         self.free = {node: np.ones((), bool) for node in fit if node != "b_Intercept"}
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:
         return chosen_draws(self._fit.posterior, count, seed)
-
-    def other_forms(self) -> Iterator[Density]:
-        return iter(())
 
     def evaluate(self, point: Point) -> Evaluation:
         fit, node = self._fit, self._fit._effect_node
