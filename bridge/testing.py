@@ -50,8 +50,8 @@ class PosteriorSnapshot:
             path.parent.mkdir(parents=True, exist_ok=True)
             # A run that is too short to agree with itself must not replace a good reference.
             with replacing(path) as scratch:
-                write_snapshot(columns, scratch)
-                if (own := compare_with_snapshot(columns, scratch, margin)).verdict != "agree":
+                write_snapshot(fit, columns, scratch)
+                if (own := compare_with_snapshot(fit, columns, scratch, margin)).verdict != "agree":
                     raise AssertionError(
                         f"This run is too short for a snapshot, even against itself.\n{own!r}"
                     )
@@ -61,7 +61,7 @@ class PosteriorSnapshot:
                 f"There is no snapshot {path}. Run pytest --update-posteriors, and commit it."
             )
         try:
-            comparison = compare_with_snapshot(columns, path, margin)
+            comparison = compare_with_snapshot(fit, columns, path, margin)
         except InputError as error:
             raise AssertionError(f"{error} {_ADVICE}") from None
         if comparison.verdict != "agree":

@@ -11,9 +11,10 @@ import numpy as np
 from bridge.agreement.checks import run_checks
 from bridge.agreement.comparison import Comparison
 from bridge.agreement.margins import DEFAULT_MARGINS, Margin, read_margins
-from bridge.agreement.matching import match
-from bridge.agreement.profile import profile, tail_cuts
-from bridge.errors import InputError
+from bridge.agreement.matching import Matched, is_bookkeeping, match
+from bridge.agreement.mixing import doubt
+from bridge.agreement.profile import Profile, profile, tail_cuts
+from bridge.errors import InputError, listing
 from bridge.result.columns import split_element
 from bridge.result.result import Names, Result
 
@@ -37,6 +38,9 @@ def compare(
 ) -> Comparison:
     """Test whether two runs have the same means, spreads, tails and correlations.
 
+    They differ only if both have converged, in every quantity that they hold. They agree only if they share
+    a node of the model: the deviance, `lprior` and constants are not enough, unless `names` asks for them.
+
     Parameters
     ----------
     a, b : two Results; two CEAs, for their increments, net benefits and acceptability; or two Effects, for
@@ -52,10 +56,12 @@ def compare(
         if wtp is not None:
             raise InputError("wtp applies to two CEAs. Compare a.cea() with b.cea().")
         first, second, events = a, b, list[str]()
+        runs = [a], [b]
     else:
-        from bridge.agreement.decisions import as_results
+        from bridge.agreement.decisions import as_results, runs_behind
 
         first, second, events = as_results(a, b, wtp)
+        runs = [*runs_behind(a), first], [*runs_behind(b), second]
     matched = match(first, second, names, mapping or {})
     correlated = smallest_nodes(matched.a.names, MOST_CORRELATED)
     cuts = tail_cuts(matched.a, matched.b)
@@ -69,7 +75,19 @@ def compare(
         if divergent := int(np.sum(side.sample_stats.get("diverging", 0))):
             notes.append(f"{divergent} transitions diverged in {label}.")
     checks = run_checks(*profiles, margins, events)
-    return Comparison(checks, margins, matched.only_a, matched.only_b, notes, profiles)
+    gap = _gap_in_coverage(matched, profiles) if names is None else ""
+    comparison = Comparison(checks, margins, matched.only_a, matched.only_b, notes, profiles, gap)
+    return comparison.allowing_for(*(map(doubt, side) for side in runs))
+
+
+def _gap_in_coverage(matched: Matched, profiles: tuple[Profile, Profile]) -> str:
+    """Why what the runs share cannot stand for their posteriors; empty if it can."""
+    telling = np.array([not is_bookkeeping(name) for name in matched.a.names])
+    if matched.only_a or matched.only_b:
+        telling &= np.minimum(*(side.facts["modal_share"] for side in profiles)) < 1
+    if telling.any():
+        return ""
+    return f"the runs share only {listing(matched.a.names, most=4)}, and no node of the model that varies"
 
 
 def smallest_nodes(names: Sequence[str], most: int) -> list[int]:

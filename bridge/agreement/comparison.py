@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,8 @@ class Comparison(Judged):
     margins : the margin for each kind of check.
     only_a, only_b : quantities that the other side lacks. They do not enter the verdict.
     notes : what else a reader should know.
+    gap : why the shared quantities are too little to agree on, if they are.
+    withheld : quantities that are apart, but not called different, because of the `doubts` about a run.
     """
 
     checks: pd.DataFrame
@@ -40,11 +43,30 @@ class Comparison(Judged):
     only_b: list[str]
     notes: list[str]
     profiles: tuple[Profile, Profile]
+    gap: str = ""
+    withheld: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def allowing_for(self, doubts_a: Iterable[str], doubts_b: Iterable[str]) -> Comparison:
+        """With no check called different if a side is in doubt. The doubts are read only if one would be."""
+        apart = self.checks["verdict"] == "differ"
+        if not apart.any():
+            return self
+        firsts = {"a": next(filter(None, doubts_a), ""), "b": next(filter(None, doubts_b), "")}
+        if not (doubts := [f"{label} {doubt}" for label, doubt in firsts.items() if doubt]):
+            return self
+        checks = self.checks.assign(verdict=self.checks["verdict"].mask(apart, "inconclusive"))
+        return replace(self, checks=checks, withheld=self.quantities("differ"), doubts=doubts)
 
     @property
     def verdict(self) -> Verdict:
-        """ "differ" if any check differs, "agree" if all agree, and otherwise "inconclusive"."""
-        return worst(self.checks["verdict"])
+        """ "differ" if any check differs, "agree" if all agree and there is no `gap`, or "inconclusive"."""
+        return worst([*self.checks["verdict"], *["inconclusive"] * bool(self.gap)])
+
+    @property
+    def compared(self) -> list[str]:
+        """The quantities that the verdict covers."""
+        return list(self.profiles[0].names)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -94,6 +116,10 @@ class Comparison(Judged):
             "supported_margin": self.supported_margin,
             "quantities": self.table.rename_axis("quantity").reset_index().to_dict("records"),
             "checks": self.checks.to_dict("records"),
+            "compared": self.compared,
+            "gap": self.gap,
+            "withheld": self.withheld,
+            "doubts": self.doubts,
             "only_a": self.only_a,
             "only_b": self.only_b,
             "notes": self.notes,
@@ -106,24 +132,32 @@ class Comparison(Judged):
         return plot_differences(self.checks, list(self._ranked().index[:most]), ax)
 
     def headline(self) -> str:
-        """The verdict in one sentence."""
-        total = len(self.table)
-        of_all = f"of {total:,} quantit{'y' if total == 1 else 'ies'}"
-        margin = f"margin {self.margins['mean']:g} sd"
-        if self.verdict == "agree":
-            return f"agree: {total:,} {of_all} within the {margin}."
-        names = self.quantities(self.verdict)
-        if self.verdict == "differ":
-            return f"differ: {len(names):,} {of_all} beyond the {margin} ({listing(names, most=5)})."
-        return f"inconclusive: {len(names):,} {of_all} undecided at the {margin} ({listing(names, most=5)})."
+        """The verdict, with what it covers and how much it leaves out."""
+        left_out = len(self.only_a) + len(self.only_b)
+        return f"{self.verdict}: {self._finding()}." + f" Left out: {left_out:,} on one side only." * (
+            left_out > 0
+        )
+
+    def _finding(self) -> str:
+        if self.withheld:
+            return f"the runs are apart in {listing(self.withheld, most=5)}, but {', and '.join(self.doubts)}"
+        if self.gap and self.verdict != "differ":
+            return self.gap
+        total = len(self.compared)
+        names = self.compared if self.verdict == "agree" else self.quantities(self.verdict)
+        place = {"agree": "within", "differ": "beyond", "inconclusive": "undecided at"}[self.verdict]
+        return (
+            f"{len(names):,} of {total:,} quantit{'y' if total == 1 else 'ies'} {place} the margin "
+            f"{self.margins['mean']:g} sd ({listing(names, most=5)})"
+        )
 
     def _advice(self) -> list[str]:
-        if self.verdict == "agree":
+        if self.verdict != "inconclusive":
             return []
-        if self.verdict == "differ":
-            unmixed = self.table.index[self.table["reason"].str.match("only|not converged")]
-            caution = f"A run has not mixed in {listing(unmixed, most=4)}, which can move the others too."
-            return [caution] if len(unmixed) else []
+        if self.withheld:
+            return ["Such a run can be wrong even where it looks well mixed. Sample for longer."]
+        if self.gap:
+            return ['Monitor the same nodes in both, or pair them with mapping={"name in a": "name in b"}.']
         if (self.table["reason"] != "").any():
             return ["A run is too short, or has not converged, where a reason is given. Sample for longer."]
         supported = np.ceil(self.supported_margin * 100) / 100
@@ -135,7 +169,8 @@ class Comparison(Judged):
         ]
 
     def display(self) -> Display:
-        shown = self.table if self.verdict == "agree" else self._ranked().query("verdict != 'agree'")
+        unsettled = self._ranked().query("verdict != 'agree'")
+        shown = unsettled if len(unsettled) else self.table
         hidden = len(self.table) - len(shown := shown.head(_MOST_ROWS))
         shown = shown.assign(**{name: shown[name].map("{:.0f}".format) for name in ("ess_a", "ess_b")})
         shown = shown.round({"difference": 3, "supported_margin": 3}).astype(

@@ -37,6 +37,13 @@ def as_results(a: object, b: object, wtp: float | Sequence[float] | None) -> tup
     return first, second, list(sides[0][1])
 
 
+def runs_behind(side: object) -> list[Result]:
+    """The fits whose draws a CEA or an Effect holds, where they are known."""
+    if isinstance(side, CEA):
+        return [part.fit for part in side.draws.strata if part.fit is not None]
+    return [side.fit] if isinstance(side, Effect) and side.fit is not None else []
+
+
 def _by_chain(draws: Draws) -> Integers:
     """The rows, shaped (chain, draw). A mixture's models are interleaved, each still in its own order."""
     if len(draws.strata) == 1:

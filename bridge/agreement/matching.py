@@ -1,5 +1,6 @@
 """Pair the quantities of two results by name."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from bridge.result.result import Names, Result
 
 # Stan's log density depends on its parameterisation and on the constants that it drops.
 _ENGINE_OWN = {"lp__"}
+# What an engine records unasked, or to score a fit. Models that report opposite things can share all of it.
+_BOOKKEEPING = re.compile(r"deviance|pD|lprior|log_?lik(elihood)?|.+__", re.IGNORECASE)
 
 
 class Matched(NamedTuple):
@@ -35,6 +38,10 @@ def named_columns(result: Result, names: Names, side: str) -> Columns:
         views[name if name in result.posterior else node if bare else _spelling(node, indices)] = view
     kept = [name for name in views if names is not None or name not in _ENGINE_OWN]
     return Columns(kept, [views[name] for name in kept])
+
+
+def is_bookkeeping(name: str) -> bool:
+    return _BOOKKEEPING.fullmatch(split_element(name)[0]) is not None
 
 
 def _spelling(node: str, indices: list[str]) -> str:

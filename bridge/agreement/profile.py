@@ -154,23 +154,48 @@ def _share(beyond: Booleans, bulk_ess: Floats) -> Estimate:
     return share._replace(ess=np.minimum(share.ess, bulk_ess))
 
 
-def _profile_chunk(draws: Floats, cuts: Floats) -> tuple[dict[str, Floats], dict[str, Estimate], Floats]:
+def _tidy(draws: Floats) -> tuple[Booleans, Booleans, Floats]:
+    """Level, in place, the quantities that are not finite or vary only by rounding.
+
+    Returns which were finite, which are now constant, and the draws in order.
+    """
     finite = np.isfinite(draws).all(axis=(1, 2))
     draws[~finite] = 0
     ordered = np.sort(diagnostics.pooled(draws), axis=1)
     constant = _is_constant(ordered)
+    draws[constant] = ordered[constant, ordered.shape[1] // 2, None, None]
+    return np.asarray(finite), constant, ordered
+
+
+def _ess_and_rhat(scores: Floats) -> tuple[Floats, Floats]:
+    halves = diagnostics.split_chains(scores)
+    rhat = np.fmax(diagnostics.rhat_unsplit(halves), diagnostics.rhat_unsplit(np.abs(halves)))
+    return effective_size(scores), rhat
+
+
+@np.errstate(all="ignore")
+def mixing_facts(columns: Columns) -> tuple[Floats, Floats]:
+    """Each quantity's bulk ESS and R-hat, as a profile has them."""
+    parts = []
+    for _, draws in _chunks(columns):
+        _tidy(draws)
+        parts.append(_ess_and_rhat(diagnostics.rank_normalise(draws)))
+    ess, rhat = np.hstack(parts)
+    return ess, rhat
+
+
+def _profile_chunk(draws: Floats, cuts: Floats) -> tuple[dict[str, Floats], dict[str, Estimate], Floats]:
+    finite, constant, ordered = _tidy(draws)
     centre = ordered[:, ordered.shape[1] // 2]
-    draws[constant] = centre[constant, None, None]
     # Scaling first keeps the squares of very large or small draws within range.
     unit = np.where(constant, 1, ordered[:, -1] - ordered[:, 0])
     scaled = (draws - centre[:, None, None]) / unit[:, None, None]
     scores = diagnostics.rank_normalise(draws)
-    halves = diagnostics.split_chains(scores)
-    ess = effective_size(scores)
+    ess, rhat = _ess_and_rhat(scores)
     facts = {
         "finite": finite * 1.0,
         "ess": ess,
-        "rhat": np.fmax(diagnostics.rhat_unsplit(halves), diagnostics.rhat_unsplit(np.abs(halves))),
+        "rhat": rhat,
         "two_valued": (constant | ((ordered[:, 1:] != ordered[:, :-1]).sum(axis=1) <= 1)) * 1.0,
         "modal_share": (scaled == 0).mean(axis=(1, 2)),
     }

@@ -11,11 +11,13 @@ from bridge.agreement.checks import obstacles, run_checks
 from bridge.agreement.compare import smallest_nodes
 from bridge.agreement.comparison import Comparison
 from bridge.agreement.margins import Margin, read_margins
+from bridge.agreement.mixing import doubt
 from bridge.agreement.profile import Correlations, Estimate, Profile, profile, tail_cuts
 from bridge.arrays import Floats
 from bridge.errors import InputError, listing
 from bridge.files import read_text, write_text
 from bridge.result.columns import Columns
+from bridge.result.result import Result
 
 FORMAT_VERSION = 1
 MOST_QUANTITIES = 2000
@@ -30,7 +32,8 @@ def _listed(values: Iterable[float], digits: int) -> str:
     return f"[{', '.join(repr(float(f'{value:.{digits}g}')) for value in values)}]"
 
 
-def write_snapshot(columns: Columns, path: Path) -> None:
+def write_snapshot(fit: Result, columns: Columns, path: Path) -> None:
+    """Record the `columns` of the fit, and any doubt that its other quantities cast on them."""
     if len(columns.names) > MOST_QUANTITIES:
         raise InputError(f"A snapshot holds at most {MOST_QUANTITIES:,} quantities. Choose some with names=.")
     cuts = tail_cuts(columns)
@@ -42,6 +45,8 @@ def write_snapshot(columns: Columns, path: Path) -> None:
     ]:
         raise InputError(f"This run cannot be a reference: {listing(reasons, most=4)}. Sample for longer.")
     lines, positions = [_HEADER.format(version=FORMAT_VERSION)], found.correlations.positions
+    if reason := doubt(fit):
+        lines.append(f"doubt = {json.dumps(reason, ensure_ascii=False)}\n")
     for row, name in enumerate(found.names):
         lines.append(f"[quantities.{json.dumps(name, ensure_ascii=False)}]")
         for key, (value, spread, ess) in found.estimates.items():
@@ -59,7 +64,7 @@ def write_snapshot(columns: Columns, path: Path) -> None:
     write_text(path, "\n".join(lines))
 
 
-def _read(path: Path) -> tuple[Profile, Floats]:
+def _read(path: Path) -> tuple[Profile, Floats, str]:
     try:
         document = tomllib.loads(read_text(path, "snapshot"))
         if document["format"] > FORMAT_VERSION:
@@ -79,18 +84,18 @@ def _read(path: Path) -> tuple[Profile, Floats]:
             for key in ("finite", "ess", "rhat", "two_valued", "modal_share")
         }
         correlations = Correlations(positions, value + np.eye(len(positions)), error)
-        return Profile(list(document["quantities"]), facts, estimates, correlations), np.array(
-            [row["tails_begin"] for row in rows], float
-        )
+        cuts = np.array([row["tails_begin"] for row in rows], float)
+        stored = Profile(list(document["quantities"]), facts, estimates, correlations)
+        return stored, cuts, str(document.get("doubt", ""))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as fault:
         raise InputError(f"{path} is damaged, or is not a snapshot ({fault!r}).") from None
 
 
-def compare_with_snapshot(columns: Columns, path: Path, margin: Margin) -> Comparison:
+def compare_with_snapshot(fit: Result, columns: Columns, path: Path, margin: Margin) -> Comparison:
     """The snapshot is side a. A quantity that only one side has is an error."""
-    (stored, cuts), views = _read(path), dict(zip(columns.names, columns.views, strict=True))
+    (stored, cuts, stored_doubt), views = _read(path), dict(zip(columns.names, columns.views, strict=True))
     lost, added = (
         [name for name in stored.names if name not in views],
         [name for name in views if name not in stored.names],
@@ -102,4 +107,5 @@ def compare_with_snapshot(columns: Columns, path: Path, margin: Margin) -> Compa
         Columns(stored.names, [views[name] for name in stored.names]), cuts, stored.correlations.positions
     )
     margins = read_margins(margin)
-    return Comparison(run_checks(stored, fresh, margins), margins, [], [], [], (stored, fresh))
+    comparison = Comparison(run_checks(stored, fresh, margins), margins, [], [], [], (stored, fresh))
+    return comparison.allowing_for([stored_doubt], map(doubt, [fit]))

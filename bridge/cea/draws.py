@@ -27,6 +27,7 @@ class Stratum:
     rows: slice
     weight: float = 1.0
     chains: int | None = None  # Markov chains laid end to end; None for independent draws
+    fit: Result | None = None  # the run that gave them, where there was one
 
     def variance_of_mean(self, values: Floats) -> float:
         if len(values) < 2:

@@ -111,7 +111,7 @@ class _Nodes:
         fit = self._result
         draws = _checked(_pair(*map(self._outcome, self._names)), interventions)
         return replace(
-            draws, strata=(Stratum(slice(None), 1.0, fit.n_chains),), source=fit, notes=tuple(fit.notes)
+            draws, strata=(Stratum(slice(None), 1.0, fit.n_chains, fit),), source=fit, notes=tuple(fit.notes)
         )
 
 

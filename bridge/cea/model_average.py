@@ -10,7 +10,7 @@ from bridge.arrays import Floats
 from bridge.cea.analysis import CEA
 from bridge.cea.arguments import proportions
 from bridge.cea.arms import matching_order, mismatch
-from bridge.cea.draws import Draws, Stratum
+from bridge.cea.draws import Draws
 from bridge.errors import InputError, listing
 
 
@@ -45,7 +45,7 @@ def struct_psa(models: Sequence[CEA] | Mapping[str, CEA], *, dic: Any = None, we
         costs.append(model.draws.cost[order])
         for part in model.draws.strata:
             low, high, _ = part.rows.indices(model.n_sim)
-            strata.append(Stratum(slice(start + low, start + high), share * part.weight, part.chains))
+            strata.append(replace(part, rows=slice(start + low, start + high), weight=share * part.weight))
         start += model.n_sim
         notes += [f"{name}: {note}" for note in model.draws.notes]
     mixed = listing((f"{name} {share:.3f}" for name, share in zip(named, shares, strict=True)), len(named))

@@ -1,6 +1,7 @@
 """Test whether two saved fits have the same posterior, such as one from R and one from Python.
 
-The exit code is 0 if they agree, 1 if they differ, and 4 if the runs are too short to tell.
+The exit code is 0 if they agree, 1 if they differ, and 4 if the runs cannot tell: they are too short, one
+has not converged, or they share no node of the model.
 
 examples:
   bridge compare from_r.rds from_python.nc

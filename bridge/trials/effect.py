@@ -25,6 +25,8 @@ from bridge.trials.question import Question
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from bridge.result.result import Result
+
 _MOST_FITTED_COMPONENTS = 6
 _GOOD_FIT, _POOR_FIT = 0.005, 0.05  # the largest error in a probability
 _MOST_GRID_CELLS = 10**7
@@ -40,6 +42,7 @@ class Effect(Shown):
     Attributes
     ----------
     prior : the prior of the effect, where it is known.
+    fit : the run whose draws these are, if they were sampled.
     """
 
     name: str
@@ -48,6 +51,7 @@ class Effect(Shown):
     origin: str
     prior: Prior | None = None
     likelihood: Callable[[], Likelihood] | None = None
+    fit: Result | None = None
 
     def given(self, **question: Any) -> Effect:
         """The same posterior under another question, such as another `baseline_risk`."""

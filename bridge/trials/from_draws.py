@@ -49,11 +49,17 @@ def from_result(
     posterior = Sample(_on_analysis_scale(draws, name, asked.measure.code, scale), result.n_chains)
     origin = f"the posterior of {name} ({len(draws):,} draws)"
     if prior is None:
-        return Effect(name, posterior, asked, origin)
+        return Effect(name, posterior, asked, origin, fit=result)
     known = None if prior == "flat" else read_prior(prior, "prior", asked.measure)
     mixture = known.mixture if known else None
     return Effect(
-        name, posterior, asked, origin, known, lambda: sensitivity.implied_likelihood(posterior, mixture)
+        name,
+        posterior,
+        asked,
+        origin,
+        known,
+        lambda: sensitivity.implied_likelihood(posterior, mixture),
+        result,
     )
 
 

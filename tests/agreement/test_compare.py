@@ -133,10 +133,76 @@ def test_a_precision_taken_for_a_variance_is_not():
     assert (found.verdict, found.miscalibrated) == ("differ", ["mu"])
 
 
-def test_a_difference_beside_an_unmixed_quantity_carries_a_caution():
-    x, y = np.random.default_rng(1).normal(size=(2, 4, 2000))
-    mixed = br.Result(posterior={"x": x, "y": y})
-    assert "not mixed" not in repr(br.compare(mixed, br.Result(posterior={"x": x + 1, "y": y})))
-    assert "not mixed in y" in repr(
-        br.compare(mixed, br.Result(posterior={"x": x + 1, "y": y.cumsum(axis=1)}))
+def pair(shift=1.0, slow=True):
+    """Two runs that are apart in the effect of an arm. The second has a quantity that wanders."""
+    rng = np.random.default_rng(1)
+    sides = []
+    for moved, wanders in ((0, False), (shift, slow)):
+        e, c = rng.normal(size=(2, 4, 2000, 2))
+        y = rng.normal(size=(4, 2000))
+        nodes = {"mu_e": e + np.array([0, moved]), "mu_c": c, "y": y.cumsum(axis=1) if wanders else y}
+        sides.append(br.Result(posterior=nodes))
+    return sides
+
+
+VIEWS = {
+    "all": br.compare,
+    "named": lambda a, b: br.compare(a, b, "mu_e"),
+    "on one side": lambda a, b: br.compare(br.Result(posterior={"mu_e": a.posterior["mu_e"]}), b),
+    "cea": lambda a, b: br.compare(a.cea(ref=2), b.cea(ref=2)),
+    "averaged": lambda *fits: br.compare(
+        *(br.struct_psa([f.cea(ref=2)] * 2, weights=[0.5, 0.5]) for f in fits)
+    ),
+    "effect": lambda *fits: br.compare(*(fit.effect("mu_e[2]", measure="difference") for fit in fits)),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_run_that_has_not_converged_anywhere_differs_from_nothing(view):
+    assert VIEWS[view](*pair(slow=False)).verdict == "differ"
+    comparison = VIEWS[view](*pair())
+    assert (comparison.verdict, comparison.quantities("differ")) == ("inconclusive", [])
+    assert "b has not converged in y" in comparison.headline()
+
+
+def test_a_divergent_run_differs_from_nothing():
+    a, b = pair(slow=False)
+    a.sample_stats["diverging"] = np.arange(8000).reshape(4, -1) % 20 == 0
+    assert br.compare(a, b).doubts == ["a diverged in 5.0% of its transitions"]
+
+
+def test_a_withheld_difference_fails_every_assertion(tmp_path, command):
+    a, b = pair()
+    with pytest.raises(AssertionError, match="not converged in y"):
+        br.testing.assert_same_posterior(a, b, "mu_e")
+    for stored, fresh in ((a, b), (b, a)):
+        br.testing.PosteriorSnapshot(tmp_path / "snapshot", True)(stored, "mu_e")
+        with pytest.raises(AssertionError, match=r"inconclusive.*not converged in y"):
+            br.testing.PosteriorSnapshot(tmp_path / "snapshot", False)(fresh, "mu_e")
+    a.save(tmp_path / "a.nc")
+    b.save(tmp_path / "b.nc")
+    assert command("compare", tmp_path / "a.nc", tmp_path / "b.nc", "--nodes", "mu_e")[0] == 4
+
+
+def test_a_difference_is_found_among_a_thousand_quantities_unless_one_is_stuck():
+    rng = np.random.default_rng(1)
+    a, b = (calibration.run(rng, "normal", 0.7, 1000, 250, shift) for shift in (0, 1))
+    assert br.compare(a, b).quantities("differ") == ["x[1]"]
+    b.posterior["x"][0, :, -1] += 2
+    assert br.compare(a, b).withheld == ["x[1]"]
+
+
+@pytest.mark.parametrize("shared", ["deviance", "lprior", "log_lik", "energy__", "fixed"])
+def test_bookkeeping_and_constants_are_too_little_to_agree_on(shared):
+    def fit(seed, own, shift=0):
+        nodes = draws(seed).posterior
+        return br.Result(posterior={shared: nodes.get(shared, nodes["y"]) + shift, own: nodes["x"]})
+
+    comparison = br.compare(fit(1, "arr"), fit(2, "ARR"))
+    assert (comparison.verdict, comparison.compared) == ("inconclusive", [shared])
+    assert all(
+        words in repr(comparison) for words in (f"share only {shared}", "not compared: ARR", "mapping=")
     )
+    assert br.compare(fit(1, "arr"), fit(2, "ARR"), mapping={"arr": "ARR"}).verdict == "agree"
+    assert br.compare(fit(1, "arr"), fit(2, "ARR"), shared).verdict == "agree"
+    assert br.compare(fit(1, "arr"), fit(2, "ARR", 1)).verdict == "differ"
