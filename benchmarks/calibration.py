@@ -1,4 +1,4 @@
-"""How often `compare` gives each verdict, on seeded chains whose truth is known.
+"""How often `compare` and `validate` give each verdict, on seeded chains whose truth is known.
 
     python -m benchmarks.calibration [REPLICATES]
 
@@ -13,6 +13,9 @@ import numpy as np
 from scipy import signal, special, stats
 
 import bridge as br
+from bridge.studies import estimates
+from bridge.studies.printed import read_printed
+from bridge.studies.verdicts import Publication, judge
 
 CHAINS = 4
 _SCORES = np.linspace(-7, 7, 4001)
@@ -55,10 +58,47 @@ def shares(case):
     return {verdict: verdicts[verdict] / replicates for verdict in ("agree", "differ")}
 
 
-def table(headings, rows):
+# Each statistic of a standard normal, with its true value and the error of one draw.
+FIGURES = {
+    "mean": (estimates.mean, 0.0, 1.0),
+    "sd": (estimates.sd, 1.0, 0.707),
+    "97.5%": (lambda draws: estimates.quantile(draws, 0.975), 1.96, 2.67),
+    "probability": (lambda draws: estimates.probability(1.0 * (draws > 0)), 0.5, 0.5),
+}
+
+
+def figure_shares(case):
+    """Of each verdict on one figure among 20: a sound run's, or one planted that many scales from the truth."""
+    replicates, name, ess, planted = case
+    rng, (statistic, truth, scale) = np.random.default_rng(zlib.crc32(repr(case[1:]).encode())), FIGURES[name]
+    verdicts = Counter()
+    for _ in range(replicates):
+        theirs, ours = (statistic(run(rng, "normal", 0.5, 1, n).posterior["x"][..., 0]) for n in (ess, 4000))
+        figure = truth + planted * scale if planted else theirs.value
+        published = Publication(ours.ess * ess / 4000, measured_on=ours.ess)
+        verdicts[judge(read_printed(f"{figure:.4f}", ""), ours, published, tests=20).verdict] += 1
+    return {verdict: verdicts[verdict] / replicates for verdict in ("reproduced", "not reproduced")}
+
+
+def figure_table(replicates):
+    sizes = (30, 150, 400, 3000)
+    questions = {
+        "sound: reproduced": (0.0, "reproduced"),
+        "sound: not reproduced": (0.0, "not reproduced"),
+        "planted: reproduced": (0.2, "reproduced"),
+    }
+    rows = [
+        [question, name, *(((replicates, name, ess, planted), verdict) for ess in sizes)]
+        for question, (planted, verdict) in questions.items()
+        for name in FIGURES
+    ]
+    table(["figure: verdict", "statistic", *(f"ESS {ess:,}" for ess in sizes)], rows, figure_shares)
+
+
+def table(headings, rows, measure=shares):
     """A row is its labels, then (case, verdict) for each figure."""
     cases = list(dict.fromkeys(cell[0] for row in rows for cell in row if isinstance(cell, tuple)))
-    found = dict(zip(cases, br.batch(shares, cases), strict=True))
+    found = dict(zip(cases, br.batch(measure, cases), strict=True))
     lines = [
         [f"{found[cell[0]][cell[1]]:.1%}" if isinstance(cell, tuple) else cell for cell in row]
         for row in rows
@@ -122,6 +162,20 @@ def main(replicates):
         for name, change in changes.items()
     ]
     table(["beyond the margin: agree", "change", *(f"ESS {ess:,}" for ess in sizes)], rows)
+
+    many_table(replicates // 20)
+    figure_table(replicates)
+
+
+def many_table(replicates):
+    """The more quantities, the likelier that one looks unconverged by chance and hides a real difference."""
+    sizes = (200, 400, 1000)
+    rows = [
+        [shape, f"{c}", *(((replicates, shape, c, 1000, ess, 1.0), "differ") for ess in sizes)]
+        for shape in ("normal", "discrete")
+        for c in (0, 0.7)
+    ]
+    table(["1 sd shift in 1 of 1,000: differ", "autocorrelation", *(f"ESS {ess:,}" for ess in sizes)], rows)
 
 
 if __name__ == "__main__":

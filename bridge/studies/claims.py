@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from bridge.result.result import Result
 from bridge.studies.decisions import FIGURES, Decision, DecisionFigure
+from bridge.studies.dic import DIC_FIGURES, DicFigure
 from bridge.studies.estimates import Estimate, Summary
 from bridge.studies.printed import Printed, read_printed
 from bridge.studies.printouts import PERCENTILE, pasted_rows
@@ -14,7 +15,6 @@ from bridge.studies.settings import Table
 
 # What JAGS prints when it compiles a model. Only R2jags passes it on.
 GRAPH_COUNTS = ("graph_size", "observed_nodes", "unobserved_nodes")
-_NAMED = {"pV": "var(deviance) / 2", "DIC": "mean(deviance) + var(deviance) / 2"}
 _STATISTICS = ("value", "mean", "sd", "median", "probability", "shortest")
 _OPTIONS = ("of", "decimals", "ess", "mcse", "error", "as_coded", "correct")
 
@@ -68,11 +68,13 @@ def _row_claims(name: str, given: object, where: str) -> Iterator[Claim]:
     if not figures:
         raise row.error("there is no figure here. Give one, as in mean = -0.26.")
     _check_error_is_checkable(row, len(figures))
-    subject = row.text("of") or _NAMED.get(name, name)
+    subject = row.text("of") or name
     for key, value in figures.items():
         # A bare label, such as "baseline risk", names a number that the workflow computes.
         is_computed = key == "value" and "of" not in row and not re.search(r"^\S*\w\(", subject)
         quantity = None if is_computed else _summary(key, subject, where)
+        if is_computed and name in DIC_FIGURES:
+            quantity = DicFigure(DIC_FIGURES[name], where)
         as_coded = _summary(key, row.text("as_coded"), where) if "as_coded" in row else None
         is_share = any(part.is_share for part in (quantity, as_coded) if part)
         mcse = row.number("mcse") if key != "value" else None

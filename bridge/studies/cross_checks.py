@@ -19,8 +19,12 @@ from bridge.studies.verdicts import INCONCLUSIVE
 _LAST_DIGITS = 1e-9
 
 
-def engine_checks(fit: Fit, results: Mapping[str, Result]) -> Iterator[Check]:
-    def attempt(subject: str, test: Callable[..., tuple[str, str]], *arguments: object) -> Check:
+def engine_checks(fit: Fit, results: Mapping[str, Result], unmixed: Mapping[str, str]) -> Iterator[Check]:
+    """`unmixed` says where each run has not converged."""
+
+    def attempt(
+        subject: str, test: Callable[..., tuple[str, str] | tuple[str, str, bool]], *arguments: object
+    ) -> Check:
         try:
             return Check(fit.name, subject, *test(*arguments))
         except BridgeError as error:
@@ -36,7 +40,8 @@ def engine_checks(fit: Fit, results: Mapping[str, Result]) -> Iterator[Check]:
         )
         wanted = [split_element(text)[0] for text in fit.monitors] + [n for c in fit.claims for n in c.nodes]
         if shared := [node for node in dict.fromkeys(wanted) if node in a and node in b]:
-            yield attempt(f"same posterior: {first}, {second}", _same_posterior, a, b, shared)
+            doubts = [f"{name} {unmixed[name]}" for name in (first, second) if unmixed[name]]
+            yield attempt(f"same posterior: {first}, {second}", _same_posterior, a, b, shared, doubts)
 
 
 def _same_draws(ours: Result, theirs: Result) -> tuple[str, str]:
@@ -59,9 +64,13 @@ def _same_model(a: Result, b: Result, mapping: Mapping[str, str]) -> tuple[str, 
     return comparison.verdict, "" if comparison.verdict == AGREE else comparison.reason
 
 
-def _same_posterior(a: Result, b: Result, nodes: list[str]) -> tuple[str, str]:
+def _same_posterior(a: Result, b: Result, nodes: list[str], doubts: list[str]) -> tuple[str, str, bool]:
     comparison = compare(a, b, nodes)
-    return comparison.verdict, _unsettled(comparison)
+    if comparison.withheld:
+        return INCONCLUSIVE, comparison.headline(), True
+    if comparison.verdict == INCONCLUSIVE and doubts:
+        return INCONCLUSIVE, "; ".join(doubts), True
+    return comparison.verdict, _unsettled(comparison), False
 
 
 def _unsettled(comparison: Comparison) -> str:

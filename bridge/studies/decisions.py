@@ -1,6 +1,6 @@
 """The figures of a cost-effectiveness summary. `bcea` gives their values, and this adds their errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from bridge.cea.inputs import bcea
 from bridge.errors import InputError
 from bridge.result.columns import split_element
 from bridge.result.result import Result
-from bridge.studies.estimates import Estimate
+from bridge.studies.estimates import Estimate, mean
 from bridge.studies.settings import Table
 
 FIGURES = {
@@ -28,7 +28,6 @@ _BCEA_WTP = 25_000
 _BCEA_K_STEP = 100
 # BCEA's EVPI is a difference of two sums, and so shows their rounding where the truth is 0.
 _SUM_ROUNDING = 8 * float(np.finfo(float).eps)
-_CLEAR_LEAD = 4  # standard errors
 
 
 @dataclass(frozen=True)
@@ -88,38 +87,49 @@ class DecisionFigure:
         benefit = self.decision.wtp * eff - cost
         best = int(benefit.mean(axis=0).argmax())
 
-        def estimate(value: object, draws: Floats, slack: float = 0.0) -> Estimate:
+        def estimate(value: object, draws: Floats, **more: Any) -> Estimate:
             influence = (draws - draws.mean()).reshape(fit.n_chains, fit.n_draws)
             return Estimate(
-                float(np.ravel(np.asarray(value))[self.position]), influence, self.is_share, slack
+                float(np.ravel(np.asarray(value))[self.position]), influence, self.is_share, **more
             )
 
-        def break_even(arm: int, other: int) -> tuple[float, Floats]:
+        def average(value: object, draws: Floats) -> Estimate:
+            return estimate(value, draws, largest_scale=mean(draws).scale)
+
+        def break_even(arm: int, other: int) -> Estimate:
             gain, extra_cost = eff[:, arm] - eff[:, other], cost[:, arm] - cost[:, other]
             ratio = extra_cost.mean() / gain.mean()
-            return ratio, (extra_cost - ratio * gain) / gain.mean()
+            influence = ((extra_cost - ratio * gain) / gain.mean()).reshape(fit.n_chains, fit.n_draws)
+            # A gain near zero inflates the ratio's error without limit.
+            scale = max(abs(ratio), mean(extra_cost).scale / np.sqrt(np.mean(gain**2)))
+            return Estimate(float(ratio), influence, largest_scale=float(scale))
 
         if self.figure == "enb":
-            return estimate(cea.enb, benefit[:, self.position])
+            return average(cea.enb, benefit[:, self.position])
         if self.figure == "evpi":
             loss = benefit.max(axis=1) - benefit[:, best]
-            return estimate(cea.evi, loss, _SUM_ROUNDING * float(np.abs(benefit).mean()))
+            rounding = _SUM_ROUNDING * float(np.abs(benefit).mean())
+            return estimate(cea.evi, loss, jump=lambda target, error: rounding)
         if self.figure == "best":
-            # Where two arms are level within the error, either could have been printed.
-            leads = (estimate(0, benefit[:, best] - benefit[:, arm]) for arm in range(arms))
-            errors = np.array([lead.spread / np.sqrt(lead.ess) for lead in leads])
-            level = np.flatnonzero((benefit[:, [best]] - benefit).mean(axis=0) <= _CLEAR_LEAD * errors)
-            return estimate(best + 1, np.zeros(len(eff)), float(np.abs(level - best).max()))
+            leads = benefit[:, [best]] - benefit
+
+            def jump(target: float, error: float) -> float:
+                # Where two arms are level within the error, either could have been printed.
+                level = np.flatnonzero(leads.mean(axis=0) <= error * leads.std(axis=0))
+                return abs(target - best - 1) if target - 1 in level else 0.0
+
+            runner_up = leads[:, np.argsort(leads.mean(axis=0))[1]].reshape(fit.n_chains, fit.n_draws)
+            return estimate(best + 1, np.zeros(len(eff)), jump=jump, steering=runner_up)
         if self.figure == "optimal_from":
             weaker = np.flatnonzero(eff.mean(axis=0) < eff.mean(axis=0)[best])
-            points = [(0.0, np.zeros(len(eff))), *(break_even(best, int(arm)) for arm in weaker)]
-            return estimate(*max(points, key=lambda point: point[0]))
+            points = [estimate(0, np.zeros(len(eff))), *(break_even(best, int(arm)) for arm in weaker)]
+            return max(points, key=lambda point: point.value)
         other = self.position + (self.position >= ref)
         increment = benefit[:, ref] - benefit[:, other]
         if self.figure == "icer":
-            return estimate(cea.icer, break_even(ref, other)[1])
+            return replace(break_even(ref, other), value=float(np.ravel(cea.icer)[self.position]))
         return (
-            estimate(cea.eib, increment)
+            average(cea.eib, increment)
             if self.figure == "eib"
             else estimate(cea.ceac, (increment > 0).astype(float))
         )

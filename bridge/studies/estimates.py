@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge.agreement.margins import DEFAULT_MARGINS
 from bridge.arrays import Floats
 from bridge.errors import UnknownNameError
 from bridge.result import diagnostics
@@ -21,6 +22,10 @@ from bridge.result.result import Result
 from bridge.syntax.tree import Call, Expression, Name, children, walk
 
 _SECTIONS = 20
+MARGIN = DEFAULT_MARGINS["mean"]  # the most that a reproduced figure may be out, as a share of its scale
+
+# How far a figure that moves in steps can go towards a target, given an error in units of one draw's.
+type Jump = Callable[[float, float], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,18 @@ class Estimate:
     value: float
     influence: Floats  # (chain, draw)
     is_share: bool = False  # a proportion of the draws, whose error is skewed near 0 and 1
-    slack: float = 0.0  # how far the figure can jump for reasons that the influence does not show
+    jump: Jump = lambda target, error: 0.0  # what the influence does not show
+    largest_scale: float = math.inf  # where heavy tails or a small divisor can inflate the spread
+    steering: Floats | None = None  # for a figure with no influence, the draws that decide its steps
+
+    @property
+    def scale(self) -> float:
+        """The size against which an error in the figure matters; for a mean, the posterior sd."""
+        return min(self.spread, self.largest_scale)
+
+    @property
+    def _series(self) -> Floats:
+        return (self.influence if self.steering is None else self.steering)[None]
 
     @cached_property
     def spread(self) -> float:
@@ -41,17 +57,19 @@ class Estimate:
 
     @cached_property
     def ess(self) -> float:
-        ess = float(diagnostics.ess_mean(self.influence[None])[0])
+        ess = float(diagnostics.ess_mean(self._series)[0])
         return self.influence.size if math.isnan(ess) else ess
 
     @cached_property
     def rhat(self) -> float:
-        halves = diagnostics.split_chains(self.influence[None])
+        halves = diagnostics.split_chains(self._series)
         return float(np.nan_to_num(diagnostics.rhat_unsplit(halves)[0], nan=1.0, posinf=np.inf))
 
 
 def mean(draws: Floats) -> Estimate:
-    return Estimate(float(draws.mean()), draws - draws.mean())
+    # A few wild draws can make the sd many times the width of the posterior.
+    reach = float(np.ptp(np.quantile(draws, [0.025, 0.975]))) / 2
+    return Estimate(float(draws.mean()), draws - draws.mean(), largest_scale=reach or math.inf)
 
 
 def probability(events: Floats) -> Estimate:
@@ -59,22 +77,31 @@ def probability(events: Floats) -> Estimate:
 
 
 def variance(draws: Floats) -> Estimate:
-    return mean((draws - draws.mean()) ** 2 * draws.size / (draws.size - 1))
+    squares = (draws - draws.mean()) ** 2 * draws.size / (draws.size - 1)
+    value = float(squares.mean())
+    return Estimate(value, squares - value, largest_scale=value)
 
 
 def sd(draws: Floats) -> Estimate:
     squared = variance(draws)
     value = math.sqrt(squared.value)
-    return Estimate(value, squared.influence / (2 * value or 1))
+    return Estimate(value, squared.influence / (2 * value or 1), largest_scale=value)
 
 
 def quantile(draws: Floats, level: float = 0.5) -> Estimate:
     step = min(level, 1 - level) / 3
     below, value, above = np.quantile(draws, [level - step, level, level + step])
-    if len(np.unique(draws)) < min(100, draws.size / 10):
-        # A discrete quantile is either right or a whole step out.
-        return Estimate(float(value), np.zeros(draws.shape), slack=float(above - below))
-    return Estimate(float(value), (level - (draws <= value)) * (above - below) / (2 * step))
+    spread = math.sqrt(level * (1 - level))
+    if len(np.unique(draws)) < min(100, draws.size / 10) or below == value or value == above:
+        # A quantile among tied draws is either right or a whole step out: its error is one of level.
+        def jump(target: float, error: float) -> float:
+            reached = np.clip(level + math.copysign(error * spread, target - value), 0, 1)
+            return float(abs(np.quantile(draws, reached) - value))
+
+        return Estimate(float(value), np.zeros(draws.shape), jump=jump, steering=draws)
+    slope = float(above - below) / (2 * step)
+    # Far out in a tail, an error in the level matters once it is as large as the tail.
+    return Estimate(float(value), (level - (draws <= value)) * slope, largest_scale=3 * step * slope / MARGIN)
 
 
 def _shortest(draws: Floats, mass: float) -> tuple[int, Floats]:
@@ -121,6 +148,7 @@ class Summary:
         names = (part.name for part in walk(self._tree) if isinstance(part, Name) and part.name != "Inf")
         self.nodes = list(dict.fromkeys(split_element(name)[0] for name in names))
 
+    @np.errstate(all="ignore")
     def __call__(self, fit: Result) -> Estimate:
         parts = {call: _summarise(call, fit) for call in self._calls}
         if isinstance(self._tree, Call) and self._tree in parts:
@@ -130,13 +158,24 @@ class Summary:
         def at(call: Call, shift: float) -> float:
             return float(evaluate(self._tree, fit.__getitem__, values | {call: values[call] + shift}))
 
-        influence, slack = np.zeros((fit.n_chains, fit.n_draws)), 0.0
+        value = at(self._calls[0], 0)
+        influence, scale, slopes = np.zeros((fit.n_chains, fit.n_draws)), 0.0, {}
         for call, part in parts.items():
             step = 1e-6 * (part.spread + abs(part.value)) or 1e-6
-            slope = (at(call, step) - at(call, -step)) / (2 * step)
+            slopes[call] = slope = (at(call, step) - at(call, -step)) / (2 * step)
             influence += slope * part.influence
-            slack += abs(slope) * part.slack
-        return Estimate(at(self._calls[0], 0), influence, slack=slack)
+            # Near a divisor's zero the slope is far steeper than the function is over a posterior sd.
+            moves = [abs(at(call, shift) - value) for shift in (part.scale, -part.scale)]
+            scale += float(np.fmin(abs(slope) * part.scale, np.max(moves)))
+
+        def jump(target: float, error: float) -> float:
+            return sum(
+                abs(slope) * parts[call].jump(parts[call].value + (target - value) / slope, error)
+                for call, slope in slopes.items()
+                if slope
+            )
+
+        return Estimate(value, influence, jump=jump, largest_scale=scale)
 
 
 def _summary_calls(node: Expression) -> Iterator[Call]:

@@ -20,7 +20,6 @@ from bridge.studies.verdicts import (
     NOT_CHECKED,
     NOT_REPRODUCED,
     REPRODUCED,
-    SOURCE_ERROR,
 )
 
 _TONES = (
@@ -30,7 +29,8 @@ _TONES = (
 )
 _METHOD = (
     "A figure is reproduced when ours lies within its printed rounding plus the Monte Carlo error of both "
-    f"runs, sized so that a sound study raises a false alarm at most {FALSE_ALARMS:.0%} of the time. Each "
+    f"runs, sized so that a sound study raises a false alarm at most {FALSE_ALARMS:.0%} of the time. A figure "
+    "that the published run was too short to pin down is inconclusive, and our best value is given. Each "
     "engine has its own tolerance; the tables give that of the engine that came nearest to it. For an error "
     "in the source, the engines' columns repeat the source's own calculation."
 )
@@ -59,7 +59,7 @@ def _add_findings(page: Page, outcome: StudyOutcome) -> None:
     if outcome.claims:
         page.heading("Claims", 3)
         slips = {
-            tables.verdict_text(claim): "caution" for claim in outcome.claims if claim.verdict == SOURCE_ERROR
+            tables.verdict_text(claim): "caution" for claim in outcome.claims if claim.intended is not None
         }
         page.table(tables.claims_table(outcome), _TONES | slips)
     if outcome.checks:

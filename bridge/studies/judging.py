@@ -3,43 +3,54 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from bridge.agreement.mixing import divergent
+from bridge.fitting.bugs_fit import BugsFit
 from bridge.result.result import Result
 from bridge.studies.claims import Claim, Quantity
+from bridge.studies.dic import DicFigure
 from bridge.studies.outcome import ClaimOutcome
 from bridge.studies.printed import Printed
 from bridge.studies.runs import COLUMNS, EXACT, JAGS, R2JAGS
 from bridge.studies.study import Fit
 from bridge.studies.verdicts import (
     INCONCLUSIVE,
-    NOT_CHECKED,
     NOT_REPRODUCED,
     REPRODUCED,
     SOURCE_ERROR,
+    UNCONVERGED_LENGTHENING,
     Finding,
     Publication,
+    distrusted,
     judge,
     judge_number,
     overall,
 )
 
-# Beyond this share of divergent transitions a run's bias can pass its Monte Carlo error.
-_MOST_DIVERGENT = 0.005
 _AS_CODED = " as coded"
 
 
 class FitJudge:
-    """`reference` names the run that repeats the published sampler; `tests` counts the study's comparisons."""
+    """`unmixed` says where each run has not converged, `reference` names the run that repeats the published
+    sampler, and `tests` counts the study's comparisons."""
 
-    def __init__(self, fit: Fit, results: Mapping[str, Result], reference: str | None, tests: int) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        results: Mapping[str, Result],
+        unmixed: Mapping[str, str],
+        reference: str | None,
+        tests: int,
+    ) -> None:
+        self._unmixed = unmixed
         self._fit, self._results, self._reference, self._tests = fit, results, reference, tests
 
     def outcome(self, claim: Claim) -> ClaimOutcome:
-        def outcome(verdict: str, findings: dict[str, Finding], **more: float | str) -> ClaimOutcome:
-            reasons = dict.fromkeys(
-                f"{name}: {found.reason}" for name, found in findings.items() if found.reason
-            )
-            note = "; ".join(reasons) if verdict != NOT_CHECKED else "no engine that ran gives this figure"
-            found = ClaimOutcome(self._fit.name, claim.label, claim.printed, verdict, findings, note=note)
+        def outcome(verdict: str, findings: dict[str, Finding], **more: float | str | None) -> ClaimOutcome:
+            found = ClaimOutcome(self._fit.name, claim.label, claim.printed, verdict, findings)
+            remarks = [_reasons(findings), self._censoring_remark(claim, findings)]
+            note = "; ".join(filter(None, remarks)) if findings else "no engine that ran gives this figure"
+            is_rough = verdict == INCONCLUSIVE and not claim.error
+            found = replace(found, note=note, intended=_sharpest(findings) if is_rough else None)
             return replace(found, **more)  # type: ignore[arg-type]
 
         plain = self._findings(claim, claim.quantity, claim.printed, claim.label)
@@ -54,8 +65,17 @@ class FitJudge:
             if (verdict := overall(list(account.values()))) != REPRODUCED:
                 unexplained = {"note": "the study's account of the error does not fit"}
                 return outcome(verdict, account, **(unexplained if verdict == NOT_REPRODUCED else {}))
-        intended = min(plain.values(), key=lambda finding: finding.mcse).value
-        return outcome(SOURCE_ERROR, coded or plain, intended=intended, note=" ".join(claim.error.split()))
+        note = " ".join(claim.error.split())
+        return outcome(SOURCE_ERROR, coded or plain, intended=_sharpest(plain), note=note)
+
+    def _censoring_remark(self, claim: Claim, findings: Mapping[str, Finding]) -> str:
+        if isinstance(claim.quantity, DicFigure):
+            for name in sorted(
+                findings, key=lambda name: (not findings[name].is_trusted, findings[name].mcse)
+            ):
+                if isinstance(fit := self._results.get(name), BugsFit):
+                    return claim.quantity.correction(fit)
+        return ""
 
     def _findings(
         self, claim: Claim, quantity: Quantity | None, printed: Printed, label: str
@@ -76,30 +96,38 @@ class FitJudge:
         }
         if not estimates:
             return {}
-        reference = self._reference if self._reference in estimates else None
-        same_sampler = (self._results[reference], estimates[reference]) if reference else None
-        published = self._fit.published.precision(claim, same_sampler)
+        sharpest = max(estimates, key=lambda name: estimates[name].ess)
+        same_sampler = estimates.get(self._reference or "")
+        published = self._fit.published.precision(claim, self._results[sharpest], same_sampler)
         if printed is claim.correct:
             published = Publication(float("inf"))
         findings = {
-            name: _allowing_for_divergences(
-                judge(printed, estimate, published, self._tests), self._results[name]
-            )
+            name: self._allowing_for_the_run(judge(printed, estimate, published, self._tests), name)
             for name, estimate in estimates.items()
         }
         if quantity.is_share and exact in (0, 1):
             # No run of any length draws an impossible event.
             findings[EXACT] = judge_number(printed, exact)
         elif exact is not None:
-            sharpest = max(estimates.values(), key=lambda estimate: estimate.ess)
-            findings[EXACT] = judge(printed, sharpest, published, self._tests, exact)
+            findings[EXACT] = judge(printed, estimates[sharpest], published, self._tests, exact)
         return findings
 
+    def _allowing_for_the_run(self, finding: Finding, name: str) -> Finding:
+        if unmixed := self._unmixed[name]:
+            return distrusted(finding, f"the run {unmixed}", UNCONVERGED_LENGTHENING)
+        diverged = divergent(self._results[name])
+        # A longer run also takes smaller steps.
+        return distrusted(finding, f"the run {diverged}", 2) if diverged else finding
 
-def _allowing_for_divergences(finding: Finding, result: Result) -> Finding:
-    diverging = result.sample_stats.get("diverging")
-    if diverging is None or diverging.mean() <= _MOST_DIVERGENT:
-        return finding
-    # A longer run also takes smaller steps.
-    reason = f"{diverging.mean():.1%} of the transitions diverged"
-    return replace(finding, verdict=INCONCLUSIVE, reason=reason, lengthen=max(finding.lengthen, 2))
+
+def _sharpest(findings: Mapping[str, Finding]) -> float | None:
+    """The most precise value that a converged run gives."""
+    trusted = [finding for finding in findings.values() if finding.is_trusted]
+    return min(trusted, key=lambda finding: finding.mcse).value if trusted else None
+
+
+def _reasons(findings: Mapping[str, Finding]) -> str:
+    reasons = (
+        f.reason if f.blames_source else f"{name}: {f.reason}" for name, f in findings.items() if f.reason
+    )
+    return "; ".join(dict.fromkeys(reasons))

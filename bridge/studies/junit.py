@@ -30,7 +30,7 @@ def _cases(study: StudyOutcome) -> Iterator[tuple[str, str, str | None, str]]:
         yield (
             check.fit,
             check.subject,
-            _CHECK_TAGS.get(check.verdict),
+            "failure" if check.bars_a_pass else _CHECK_TAGS.get(check.verdict),
             f"{check.verdict} {check.detail}".strip(),
         )
     if study.is_inconclusive and not study.has_failed and all(c.verdict == NOT_CHECKED for c in study.claims):

@@ -17,7 +17,7 @@ class ClaimOutcome:
     printed: Printed
     verdict: str
     findings: dict[str, Finding]  # by engine; for an error in the source, of the figure as coded
-    intended: float | None = None  # what the source should have printed
+    intended: float | None = None  # the precise value, where the source erred or the claim is open
     note: str = ""
 
     @property
@@ -35,6 +35,7 @@ class Check:
     subject: str
     verdict: str  # agree, differ, inconclusive, not checked or failed
     detail: str = ""
+    bars_a_pass: bool = False  # it is inconclusive because of a run that could be hiding a difference
 
 
 @dataclass(eq=False)
@@ -59,9 +60,12 @@ class StudyOutcome:
 
     @property
     def is_inconclusive(self) -> bool:
-        """Whether a claim that a run here should have settled is still open, or none was settled."""
+        """Whether a claim that a run here should have settled is still open, or none was settled, or a
+        cross-check bars a pass."""
         verdicts = {claim.verdict for claim in self.claims}
-        return INCONCLUSIVE in verdicts or verdicts <= {NOT_CHECKED}
+        return (
+            INCONCLUSIVE in verdicts or verdicts <= {NOT_CHECKED} or any(c.bars_a_pass for c in self.checks)
+        )
 
     @property
     def versions(self) -> dict[str, str]:

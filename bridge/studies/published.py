@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from bridge.arguments import check_choice
+from bridge.result.convergence import ESS_LIMIT
 from bridge.result.result import Result
 from bridge.studies.claims import Claim
 from bridge.studies.estimates import Estimate
@@ -23,6 +24,7 @@ class PublishedRun:
     burnin: int
     thin: int
     seed: int | None
+    is_stated: bool  # if not, its length is the package's default
 
     @property
     def draws(self) -> int:
@@ -32,25 +34,28 @@ class PublishedRun:
         if self.sampler == "none":
             return "no simulation"
         name = {"jags": "JAGS", "stan": "Stan"}.get(self.sampler, "another sampler")
-        return f"{name}, {self.draws:,} kept draws"
+        return f"{name}, {self.draws:,} kept draws" + " (assumed)" * (not self.is_stated)
 
-    def precision(self, claim: Claim, same_sampler: tuple[Result, Estimate] | None) -> Publication:
+    def precision(self, claim: Claim, fit: Result, same_sampler: Estimate | None) -> Publication:
         """The stated effective draws, or those that our run of the same sampler implies; the fewer of both."""
         if self.sampler == "none":
             return Publication(math.inf)
         stated = [claim.ess] if claim.ess else []
-        if same_sampler is None:
-            return Publication(min([self.draws, *stated]), is_known=bool(stated))
-        fit, estimate = same_sampler
-        if claim.mcse is not None:
-            stated.append((claim.mcse[1](fit).value / claim.mcse[0]) ** 2)
-        if self.sampler == "other" or not has_converged(estimate):
-            return Publication(min([self.draws, *stated]), is_known=bool(stated) or self.sampler == "other")
+        if claim.mcse is not None and (sd := claim.mcse[1](fit).value):
+            stated.append((sd / claim.mcse[0]) ** 2)
+        most = min([self.draws, *stated])
+        if same_sampler is None or self.sampler == "other":
+            return Publication(most, is_known=bool(stated) or same_sampler is not None)
+        # What a paper says of its precision outweighs a run length that was only assumed.
+        vouched = most if stated and not self.is_stated else None
+        if not has_converged(same_sampler):
+            # Ours is at least as long as theirs.
+            return Publication(most, is_known=bool(stated), credited=vouched or 0)
         # Our JAGS run is thinned as theirs was. Our Stan run is not, and is taken to be autoregressive.
-        time = max(1.0, estimate.influence.size / estimate.ess)
+        time = max(1.0, same_sampler.influence.size / same_sampler.ess)
         correlation = ((time - 1) / (time + 1)) ** (1 if self.sampler == "jags" else self.thin)
-        implied = self.draws * (1 - correlation) / (1 + correlation)
-        return Publication(min([implied, *stated]), measured_on=estimate.ess)
+        ess = min(most, self.draws * (1 - correlation) / (1 + correlation))
+        return Publication(ess, measured_on=same_sampler.ess, credited=vouched if ess < ESS_LIMIT else None)
 
 
 def _stated(fit: Table) -> Table:
@@ -86,6 +91,7 @@ def read_published(fit: Table, is_jags_model: bool) -> PublishedRun:
         burnin=burnin,
         thin=either("n_thin", "thin") or (max(1, (iterations - burnin) // 1000) if sampler == "jags" else 1),
         seed=table.whole("seed", minimum=0),
+        is_stated="n_iter" in table or "iter" in table,
     )
     if run.draws < 1:
         raise table.error(f"no draw is kept: the burn-in ({burnin}) is part of the {iterations} iterations.")

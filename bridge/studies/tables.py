@@ -11,7 +11,7 @@ from bridge.studies.runs import COLUMNS
 from bridge.studies.verdicts import INCONCLUSIVE, NOT_REPRODUCED, SOURCE_ERROR
 
 _MARKS = {INCONCLUSIVE: "?", NOT_REPRODUCED: "!"}
-LEGEND = "! marks an engine outside its tolerance, and ? one whose run cannot tell."
+LEGEND = "! marks an engine outside its tolerance, and ? one that cannot tell."
 
 
 def shown(claim: ClaimOutcome, value: float) -> str:
@@ -27,9 +27,10 @@ def shown(claim: ClaimOutcome, value: float) -> str:
 
 
 def verdict_text(claim: ClaimOutcome) -> str:
-    if claim.verdict == SOURCE_ERROR and claim.intended is not None:
-        return f"{claim.verdict}: should be {shown(claim, claim.intended)}"
-    return claim.verdict
+    if claim.intended is None:
+        return claim.verdict
+    words = "should be" if claim.verdict == SOURCE_ERROR else "our best value is"
+    return f"{claim.verdict}: {words} {shown(claim, claim.intended)}"
 
 
 def claims_table(outcome: StudyOutcome) -> pd.DataFrame:

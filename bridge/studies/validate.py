@@ -9,6 +9,7 @@ from os import PathLike as OsPath
 from pathlib import Path
 from typing import Any
 
+from bridge.agreement.mixing import divergent, unconverged
 from bridge.arguments import as_list, check_choice, whole_number
 from bridge.engines import cmdstan, r
 from bridge.errors import BridgeError, InputError, MissingEngineError, UnsupportedError
@@ -21,7 +22,7 @@ from bridge.studies.outcome import FAILED, Check, ClaimOutcome, StudyOutcome
 from bridge.studies.runs import COLUMNS, JAGS, Run, Task, planned_runs, run_task, with_derived
 from bridge.studies.study import ENGINES, Fit, read_study, shipped_studies, study_file
 from bridge.studies.validation import Validation
-from bridge.studies.verdicts import INCONCLUSIVE, NOT_CHECKED
+from bridge.studies.verdicts import INCONCLUSIVE, NOT_CHECKED, UNCONVERGED_LENGTHENING
 from bridge.workers.batch import batch
 
 _ABSENT = {
@@ -93,6 +94,7 @@ def _longest_first(pending: list[tuple[_Session, Run, Task]]) -> list[tuple[_Ses
 class _FitState:
     runs: dict[str, Run] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
+    unmixed: dict[str, str] = field(default_factory=dict)  # where each run has not converged
     claims: list[ClaimOutcome] | None = None  # None until the latest results are judged
 
 
@@ -153,6 +155,9 @@ class _Session:
         self._stopped.add((run.fit, run.column))  # until the workflow has taken it too
         with self._keeping_errors():
             state.results[run.column] = with_derived(run, result) if run.column in COLUMNS else result
+            state.unmixed[run.column] = (
+                unconverged(state.results[run.column]) if run.column in COLUMNS else ""
+            )
             state.runs[run.column], state.claims = run, None
             self._stopped.remove((run.fit, run.column))
 
@@ -160,14 +165,14 @@ class _Session:
         state = self._fits[fit]
         if state.claims is None:
             reference = next((name for name, run in state.runs.items() if run.is_reference), None)
-            judge, state.claims = FitJudge(fit, state.results, reference, self._tests), []
+            judge, state.claims = FitJudge(fit, state.results, state.unmixed, reference, self._tests), []
             for claim in fit.claims:
                 with self._keeping_errors():
                     state.claims.append(judge.outcome(claim))
         return state.claims
 
     def _further_runs(self) -> Iterator[Run]:
-        """For each open claim, the run that would settle it with the least lengthening."""
+        """Each run in doubt, and for each open claim the run that would settle it with the least lengthening."""
         for fit, state in self._fits.items():
             usable = {
                 name: run
@@ -175,8 +180,20 @@ class _Session:
                 if run.length < run.study.budget and (fit, name) not in self._stopped
             }
             factors: dict[str, float] = {}
+            for name, run in usable.items():
+                if state.unmixed[name]:
+                    factors[name] = UNCONVERGED_LENGTHENING
+                elif run.length == 1 and divergent(state.results[name]):
+                    factors[name] = 2  # once, for the smaller steps that come with it
             for claim in (claim for claim in self._judged(fit) if claim.verdict == INCONCLUSIVE):
                 needs = {n: f.lengthen for n, f in claim.findings.items() if n in usable and f.lengthen > 1}
+                if any(finding.blames_source for finding in claim.findings.values()):
+                    # The precise value is known. All that can change is our measure of the published run.
+                    needs = {
+                        n: needs[n]
+                        for n in needs
+                        if usable[n].is_reference and not claim.findings[n].is_trusted
+                    }
                 if needs:
                     name = min(needs, key=lambda name: needs[name])
                     factors[name] = max(factors.get(name, 1), needs[name])
@@ -191,9 +208,9 @@ class _Session:
             for name, result in results.items():
                 notes = list(result.notes)
                 if (length := state.runs[name].length) > 1:
-                    notes.insert(0, f"It was made {length:.1f} times longer to decide a claim.")
+                    notes.insert(0, f"It was made {length:.1f} times longer to reach a verdict.")
                 outcome.notes += [f"{fit.name} on {name}: {note}" for note in notes]
-            outcome.checks += engine_checks(fit, state.results)
+            outcome.checks += engine_checks(fit, state.results, state.unmixed)
             with self._keeping_errors():
                 check = bcea_check(fit, next(iter(results.values()), None), "r" in self._engines)
                 outcome.checks += [check] if check else []
