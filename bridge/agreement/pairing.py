@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bridge.arguments import as_list
-from bridge.arrays import Booleans, Floats, Integers
+from bridge.arrays import Array, Booleans, Floats, Integers
 from bridge.errors import listing
 from bridge.result.columns import split_element
 from bridge.result.density import Point
@@ -21,17 +22,21 @@ class Unpaired(Exception):
 
 @dataclass(frozen=True)
 class Layout:
-    """A density's free cells as one vector, node by node, with the first index fastest as in R."""
+    """Some cells, such as the free ones, as one vector: node by node, with the first index fastest as in R."""
 
     free: Free
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "free", {node: np.asarray(cells) for node, cells in self.free.items()})
 
-    @property
-    def nodes(self) -> list[str]:
+    @cached_property
+    def nodes(self) -> Array:
         """The node of each coordinate."""
-        return [node for node, cells in self.free.items() for _ in range(cells.sum())]
+        return np.repeat(np.array(list(self.free), str), [int(cells.sum()) for cells in self.free.values()])
+
+    @cached_property
+    def _places(self) -> dict[str, Floats]:
+        return self.point(np.arange(len(self.nodes), dtype=float))
 
     def vector(self, point: Point) -> Floats:
         parts = (np.reshape(point[node], cells.shape).T[cells.T] for node, cells in self.free.items())
@@ -49,7 +54,7 @@ class Layout:
         node, indices = (name, []) if name in self.free else split_element(name)
         if node not in self.free or not all(index.isdecimal() for index in indices):
             return np.empty(0, np.int64)
-        places = self.point(np.arange(len(self.nodes), dtype=float))[node]
+        places = self._places[node]
         position = tuple(int(index) - 1 for index in indices)
         shape = places.shape or (1,)
         if indices and (
@@ -67,7 +72,7 @@ def spelling(name: str) -> str:
 
 def paired(a: Layout, b: Layout, mapping: NameMapping) -> Integers:
     """For each coordinate of `b`, that of `a`."""
-    nodes_a, nodes_b = np.array(a.nodes, str), np.array(b.nodes, str)
+    nodes_a, nodes_b = a.nodes, b.nodes
     order = np.full(len(nodes_b), -1)
 
     def pair(name: str, others: Sequence[str]) -> None:

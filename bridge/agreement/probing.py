@@ -1,26 +1,29 @@
 """Evaluate two densities at the same points, and find where they part."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from bridge.agreement.pairing import Layout, NameMapping, spelling
-from bridge.arguments import as_list
+from bridge.agreement.pairing import Layout
 from bridge.arrays import Floats, Integers
-from bridge.result.density import Density, Evaluation, rounding_allowance, unequal_cells
+from bridge.result.density import Density, Evaluation, Point, rounding_allowance
 
 _WIDENINGS = (3, 2, 1.5, 1.2)
 # A probability within exp(-25) of 1 has lost most of its digits, which no two programs lose alike.
-_DEEPEST_DROP = 25.0
+DEEPEST_DROP = 25.0
 # Multiples that take a parameter past any bound that people write, however far from the posterior.
 _STRETCHES = (1e9, 1e4, 300.0, 10.0, 0.1, 1e-4, 1e-9, -1.0, -1e4)
 _MOST_NODES = 60
+_MOST_CELLS = 4
+_LAST_DIGITS = 1e-14  # a relative change that is lost in a few operations
 
 
 class Probe(NamedTuple):
-    kind: str  # "posterior", "wider" or "bounds"
+    kind: str  # "posterior", "wider", "threshold" or "bounds"
     vector: Floats
     a: Evaluation
     b: Evaluation
@@ -44,7 +47,7 @@ class Probe(NamedTuple):
         if not self.is_finite:
             return self.is_one_sided
         values = (side.log_density for probe in (self, base) for side in (probe.a, probe.b))
-        lost_digits = 4e-16 * np.exp(np.clip(self.drop(base), 0, _DEEPEST_DROP)) * (self.kind == "wider")
+        lost_digits = 4e-16 * np.exp(np.clip(self.drop(base), 0, DEEPEST_DROP)) * (self.kind == "wider")
         return bool(abs(self.gap(base)) > rounding_allowance(*values) + lost_digits)
 
 
@@ -55,46 +58,60 @@ class Prober:
     a: Density
     b: Density
     order: Integers
-    mapping: NameMapping
 
     def __post_init__(self) -> None:
         self.layouts = Layout(self.a.free), Layout(self.b.free)
-        self.nodes = np.array(self.layouts[0].nodes, str)
+        self.nodes = self.layouts[0].nodes
+
+    def quicker(self) -> Prober:
+        """The same coordinates, on densities that are quicker to evaluate."""
+        stand_in = copy(self)
+        stand_in.a, stand_in.b = self.a.quicker(), self.b.quicker()
+        return stand_in
+
+    def points(self, vector: Floats) -> tuple[Point, Point]:
+        return self.layouts[0].point(vector), self.layouts[1].point(vector[self.order])
+
+    def vector(self, side: int, point: Point) -> Floats:
+        """Of a point of `a` (side 0) or of `b` (side 1)."""
+        vector = self.layouts[side].vector(point)
+        return vector[np.argsort(self.order)] if side else vector
 
     def at(self, vector: Floats, kind: str) -> Probe:
-        first, second = self.layouts
-        return Probe(
-            kind,
-            vector,
-            self.a.evaluate(first.point(vector)),
-            self.b.evaluate(second.point(vector[self.order])),
+        first, second = self.points(vector)
+        return Probe(kind, vector, self.a.evaluate(first), self.b.evaluate(second))
+
+    def posterior(self, draws: Sequence[Sequence[Point]]) -> list[Probe]:
+        """At the draws of `a` and those of `b`, less those that their own side cannot evaluate."""
+        probes = (
+            (side, self.at(vector, "posterior"))
+            for side, points in enumerate(draws)
+            for point in points
+            if np.isfinite(vector := self.vector(side, point)).all()
         )
+        return [probe for side, probe in probes if np.isfinite((probe.a, probe.b)[side].log_density)]
 
-    def posterior(self, count: int, seed: int) -> list[Probe]:
-        """At points from both sides, less those that their own side cannot evaluate."""
-        first, second = self.layouts
-        of_a = [self.at(first.vector(point), "posterior") for point in self.a.points(count, seed)]
-        of_b = [
-            self.at(second.vector(point)[np.argsort(self.order)], "posterior")
-            for point in self.b.points(count, seed + 1)
-        ]
-        return [p for p in of_a if np.isfinite(p.a.log_density)] + [
-            p for p in of_b if np.isfinite(p.b.log_density)
-        ]
+    def nudged(self, probe: Probe) -> Probe:
+        """A change in the last digits, which shows how much of a difference rounding can explain."""
+        is_count = probe.vector == np.round(probe.vector)
+        signs = np.random.default_rng(0).choice([-1, 1], len(probe.vector))
+        return self.at(probe.vector * (1 + _LAST_DIGITS * signs * ~is_count), probe.kind)
 
-    def wider(self, probes: list[Probe]) -> Iterator[tuple[Probe, Probe]]:
+    def wider(
+        self, probes: Sequence[Probe], factors: Sequence[float] = _WIDENINGS, most: int | None = None
+    ) -> Iterator[tuple[Probe, Probe]]:
         """Each point moved away from their centre, which keeps sums and symmetries; and where it came from."""
         vectors = np.array([probe.vector for probe in probes])
         is_count = (vectors == np.round(vectors)).all(axis=0)
-        for probe in probes:
+        for probe in probes[:: -(-len(probes) // (most or len(probes)))]:
             step = np.where(is_count, 0, probe.vector - vectors.mean(axis=0))
-            for factor in _WIDENINGS:
+            for factor in factors:
                 moved = self.at(probe.vector + (factor - 1) * step, "wider")
                 if not (moved.is_finite or moved.is_one_sided):
                     continue
                 if (
                     not moved.departs_from(probe)
-                    or moved.drop(probe) <= _DEEPEST_DROP
+                    or moved.drop(probe) <= DEEPEST_DROP
                     or _breaks_one_bound(moved)
                 ):
                     yield moved, probe
@@ -102,16 +119,28 @@ class Prober:
 
     def bounds(self, base: Probe) -> Iterator[tuple[str, Probe]]:
         """Points that one side allows, and that lie outside a parameter's own range on the other."""
-        point = self.layouts[0].point(base.vector)
-        for node in list(point)[:_MOST_NODES]:
+        points = self.points(base.vector)
+        limits = np.array([self._limits(side, point) for side, point in enumerate(points)])
+        for number, node in enumerate(points[0]):
             values = base.vector[self.nodes == node]
-            if (values == np.round(values)).all() or _is_constrained(point[node]):
+            if (values == np.round(values)).all() or _is_constrained(points[0][node]):
                 continue
-            for stretch in _STRETCHES:
-                probe = self.at(np.where(self.nodes == node, base.vector * stretch, base.vector), "bounds")
-                if _breaks_one_bound(probe):
+            stretches = _STRETCHES if number < _MOST_NODES else ()
+            vectors = chain(
+                _beside_limits(base.vector, limits, np.flatnonzero(self.nodes == node)),
+                (np.where(self.nodes == node, base.vector * stretch, base.vector) for stretch in stretches),
+            )
+            probes = (self.at(vector, "bounds") for vector in vectors)
+            for probe in probes:
+                if _breaks_one_bound(probe) or (probe.is_one_sided and probe.drop(base) < DEEPEST_DROP):
                     yield node, probe
                     break
+
+    def _limits(self, side: int, point: Point) -> Floats:
+        """The lower end of each coordinate, and the upper one."""
+        limits, free = (self.a, self.b)[side].limits(point), self.layouts[side].free
+        ends = {node: limits.get(node, np.full((2, *cells.shape), np.nan)) for node, cells in free.items()}
+        return np.array([self.vector(side, {node: both[i] for node, both in ends.items()}) for i in (0, 1)])
 
     def involved(self, base: Probe, other: Probe) -> list[str]:
         """The nodes whose move alone, from one point towards the other, parts the densities."""
@@ -121,20 +150,17 @@ class Prober:
         )
         return [node for node, probe in zip(nodes, moved, strict=True) if probe.departs_from(base)]
 
-    def shared_nodes(self, probe: Probe) -> dict[str, bool]:
-        """For each deterministic node that both sides have, whether it differs here."""
-        theirs: Mapping[str, Floats] = {spelling(name): value for name, value in probe.b.derived.items()}
-        found = {}
-        for name, value in probe.a.derived.items():
-            others = self.mapping.get(name, name)
-            names = [spelling(other) for other in as_list(others)]
-            if all(other in theirs for other in names):
-                other = np.concatenate([np.ravel(theirs[other].T) for other in names])
-                ours = np.ravel(value.T)
-                ours = ours if len(ours) == len(other) else ours[~np.isnan(ours)]
-                if len(ours) and not np.isnan(other).all():
-                    found[name] = len(ours) != len(other) or bool(unequal_cells(ours, other).any())
-        return found
+
+def _beside_limits(base: Floats, limits: Floats, cells: Integers) -> Iterator[Floats]:
+    """Where the sides' limits (side, end, coordinate) are not alike, one cell just inside and outside each."""
+    is_unlike = ~np.isclose(limits[0][:, cells], limits[1][:, cells], rtol=1e-6, atol=0)
+    for end, unlike in enumerate(is_unlike):
+        _, kinds = np.unique(np.nan_to_num(limits[:, end, cells[unlike]]), axis=1, return_index=True)
+        for cell in cells[unlike][kinds[:_MOST_CELLS]]:
+            for limit in (limit for limit in limits[:, end, cell] if np.isfinite(limit)):
+                step = 1e-7 * (abs(limit) or abs(base[cell]))
+                for value in (limit - step, limit + step):
+                    yield np.where(np.arange(len(base)) == cell, value, base)
 
 
 def _breaks_one_bound(probe: Probe) -> bool:

@@ -26,8 +26,8 @@ class StanDensity(Density):
         self.free = {name: np.ones(shape, bool) for name, shape in self.parameters.items()}
         outputs = [name for name in self._program.columns if name not in self.parameters]
         transformed = words(code, "transformed parameters")
-        self.generated = [name for name in outputs if name not in transformed]
-        self._random = random_quantities(code) & set(self.generated)
+        self.generated = generated = [name for name in outputs if name not in transformed]
+        self._random = random_quantities(code).intersection(generated)
         self._derived = set(outputs) - self._random
 
     def points(self, count: int, seed: int) -> list[dict[str, Floats]]:

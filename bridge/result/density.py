@@ -29,7 +29,7 @@ class Density(ABC):
 
     free: Mapping[str, Booleans]  # for each node that has any, the cells that are parameters
     monitored: Collection[str] = ()  # the nodes that the user asked for, less the data
-    generated: Collection[str] = ()  # a Stan program's generated quantities, which are recorded unasked
+    generated: Collection[str] | None = None  # of a user's Stan program, which records them unasked
     adjustments: str = ""  # what was done to the draws after sampling
 
     @abstractmethod
