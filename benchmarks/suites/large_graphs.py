@@ -38,8 +38,8 @@ OUTPUTS = [f"out{i}" for i in range(100)]
 ESTIMATES = ["mu.c", "mu.e", "move", "price", "utility"]
 MODELS = {
     "Markov, 60 cycles of 4 states": (markov(60, 4, 2), ESTIMATES),
-    "Markov, 480 cycles of 8 states": (markov(480, 8, 3), ESTIMATES),
-    "Markov, with its trace monitored": (markov(120, 5, 2), [*ESTIMATES, "share", "cost", "qaly"]),
+    "Markov, 240 cycles of 5 states": (markov(240, 5, 2), ESTIMATES),
+    "Markov, with its trace monitored": (markov(60, 4, 2), [*ESTIMATES, "share", "cost", "qaly"]),
     "100 monitors on 2,000 residuals": (
         RESIDUALS % "; ".join(f"{name} <- resdev + {i}" for i, name in enumerate(OUTPUTS)),
         OUTPUTS,
