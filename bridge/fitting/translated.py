@@ -12,6 +12,7 @@ from bridge.bugs.translation import Translation
 from bridge.engines.nuts import NutsSettings, StanRun
 from bridge.errors import EngineError, InputError
 from bridge.fitting.bugs_fit import BugsFit
+from bridge.fitting.censored_deviance import CensoredDeviance
 from bridge.fitting.centring import better_centred
 from bridge.fitting.jags_request import JagsRequest
 from bridge.fitting.monitors import check_ranges, monitored_nodes, parse_monitors, select_monitored
@@ -62,7 +63,9 @@ class TranslatedFit(BugsFit):
 
 
 def fit_translated(request: JagsRequest) -> TranslatedFit:
-    translation = Translation.of(request.source, request.data, request.nodes, request.deviance)
+    censored = CensoredDeviance.where_known(request.source, request.data) if request.deviance else None
+    nodes = list(dict.fromkeys([*request.nodes, *(censored.parents if censored else [])]))
+    translation = Translation.of(request.source, request.data, nodes, request.deviance)
     variables = translation.graph.variables
     check_ranges(request.monitors, {node: variables[node].node_shape for node in request.nodes})
     for name, value in ((name, value) for start in request.inits for name, value in start.items()):
@@ -97,8 +100,10 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
         "DIC": request.deviance,
         "centred": sorted(translation.centred),
     }
+    draws = translation.nodes(run.posterior)
     fit = TranslatedFit(
-        posterior=select_monitored(translation.nodes(run.posterior), request.monitors),
+        posterior=select_monitored(draws, request.monitors),
+        extras=censored.extras(draws) if censored else {},
         sample_stats=run.sample_stats,
         engine=run.engine,
         model=request.source.text,
