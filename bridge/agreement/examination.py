@@ -6,7 +6,7 @@ import numpy as np
 
 from bridge.agreement.outputs import Outputs, PairedOutputs
 from bridge.agreement.pairing import NameMapping
-from bridge.agreement.probing import DEEPEST_DROP, Probe, Prober
+from bridge.agreement.probing import DEEPEST_DROP, ROUNDING_ROOM, Probe, Prober
 from bridge.agreement.random_outputs import RandomComparison, compare_random
 from bridge.agreement.thresholds import crossings, extremes
 from bridge.errors import listing
@@ -16,7 +16,6 @@ _FEWEST_POINTS = 3
 _MOST_CONFIRMED = 6
 _SIMULATED_POINTS = 8
 _POOL = 10  # the extremes are those of this many times the draws that are searched
-_ROUNDING_ROOM = 10  # how far beyond the effect of a nudge a difference must be
 _COARSEST = 1.0  # a log density that is known no better than this shows nothing
 
 type Pair = tuple[Probe, Probe]  # a point, and the one that it is held against
@@ -56,7 +55,7 @@ class Examination:
             return
         base = finite[0]
         if any(probe.departs_from(base) for probe in finite):
-            base = min(finite, key=self._blur)
+            base = min(finite, key=prober.blur)
         pairs = [(probe, base) for probe in self.probes]
         if not any(probe.departs_from(base) for probe in self.probes):
             pairs += prober.wider(finite)
@@ -89,28 +88,26 @@ class Examination:
         ]
         return [[name for name in side if name not in self.unequal] for side in found]
 
-    def _blur(self, probe: Probe) -> float:
-        """How far rounding can move the log densities here, as it does on a narrow spike."""
-        nudged = self.prober.nudged(probe)
-        changes = (nudged.a.log_density - probe.a.log_density, nudged.b.log_density - probe.b.log_density)
-        return max((abs(change) for change in changes if np.isfinite(change)), default=0.0)
+    def _compare_densities(self, pairs: Sequence[Pair]) -> None:
+        departures = [(probe, base) for probe, base in pairs if probe.departs_from(base)]
+        if not departures:
+            return
+        departures.sort(key=lambda pair: -abs(pair[0].gap(pair[1])))
+        clear = next((pair for pair in departures if self.prober.parts(*pair)), None)
+        probe, base = clear or departures[0]
+        # Where rounding blurs every whole move, a node that is moved alone can still show a difference.
+        involved = self.prober.involved(base, probe)
+        if clear or involved:
+            probe = probe if clear else next(iter(involved.values()))
+            self.parameters = list(involved)
+            amount = f"by up to {abs(probe.gap(base)):.3g}" if probe.is_finite else "in where they are finite"
+            involving = f", and that involves {listing(involved)}" if involved else ""
+            self.findings.append(f"The log densities differ {amount}{involving}.")
+        elif not self.searched and len(pairs) - len(departures) < _FEWEST_POINTS:
+            self.doubts.append("At most draws the log densities turn on the last digits of a parameter.")
 
     def _compare(self, pairs: Sequence[Pair], outputs: PairedOutputs) -> None:
-        departures = [(probe, base) for probe, base in pairs if probe.departs_from(base)]
-        departures.sort(key=lambda pair: -abs(pair[0].gap(pair[1])))
-        for probe, base in departures:
-            gap = abs(probe.gap(base))
-            if probe.is_finite and gap < _ROUNDING_ROOM * (self._blur(probe) + self._blur(base)):
-                continue
-            self.parameters = self.prober.involved(base, probe)
-            amount = f"by up to {gap:.3g}" if probe.is_finite else "in where they are finite"
-            involving = f", and that involves {listing(self.parameters)}" if self.parameters else ""
-            self.findings.append(f"The log densities differ {amount}{involving}.")
-            break
-        else:
-            drawn = [probe.departs_from(base) for probe, base in pairs if probe.kind == "posterior"]
-            if departures and not self.searched and drawn.count(False) < _FEWEST_POINTS:
-                self.doubts.append("At most draws the log densities turn on the last digits of a parameter.")
+        self._compare_densities(pairs)
         for probe, base in pairs:
             if nodes := [node for node in _unequal(outputs, probe, base) if node not in self.unequal]:
                 self.unequal += self._beyond_rounding(outputs, probe, nodes)
@@ -120,11 +117,12 @@ class Examination:
         a, b = outputs.a.vector(probe.a.derived), outputs.b.vector(probe.b.derived)
         found = []
         with np.errstate(invalid="ignore"):
-            blur_a, blur_b = outputs.a.vector(nudged.a.derived) - a, outputs.b.vector(nudged.b.derived) - b
+            blur_a = np.fmax(*(np.abs(outputs.a.vector(each.a.derived) - a) for each in nudged))
+            blur_b = np.fmax(*(np.abs(outputs.b.vector(each.b.derived) - b) for each in nudged))
             for link in (link for link in outputs.fixed if link.name in nodes):
-                x, y, blur = a[link.a], b[link.b], np.abs(blur_a[link.a]) + np.abs(blur_b[link.b])
+                x, y, blur = a[link.a], b[link.b], blur_a[link.a] + blur_b[link.b]
                 is_unequal = unequal_cells(x, y) | (np.isnan(x) != np.isnan(y))
-                if (is_unequal & ~(np.abs(x - y) < _ROUNDING_ROOM * blur)).any():
+                if (is_unequal & ~(np.abs(x - y) < ROUNDING_ROOM * blur)).any():
                     found.append(link.name)
         return found
 

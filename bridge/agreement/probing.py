@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.agreement.pairing import Layout
-from bridge.arrays import Floats, Integers
+from bridge.arrays import Booleans, Floats, Integers
 from bridge.result.density import Density, Evaluation, Point, rounding_allowance
 
 _WIDENINGS = (3, 2, 1.5, 1.2)
@@ -19,7 +19,9 @@ DEEPEST_DROP = 25.0
 _STRETCHES = (1e9, 1e4, 300.0, 10.0, 0.1, 1e-4, 1e-9, -1.0, -1e4)
 _MOST_NODES = 60
 _MOST_CELLS = 4
-_LAST_DIGITS = 1e-14  # a relative change that is lost in a few operations
+ROUNDING_ROOM = 10  # how far beyond the effect of a nudge a difference must be
+# A few operations lose this share of a number. JAGS's compiler also takes numbers under 4e-15 apart for one.
+_LAST_DIGITS = 1e-14
 
 
 class Probe(NamedTuple):
@@ -91,11 +93,30 @@ class Prober:
         )
         return [probe for side, probe in probes if np.isfinite((probe.a, probe.b)[side].log_density)]
 
-    def nudged(self, probe: Probe) -> Probe:
-        """A change in the last digits, which shows how much of a difference rounding can explain."""
-        is_count = probe.vector == np.round(probe.vector)
-        signs = np.random.default_rng(0).choice([-1, 1], len(probe.vector))
-        return self.at(probe.vector * (1 + _LAST_DIGITS * signs * ~is_count), probe.kind)
+    def nudged(self, probe: Probe, chosen: Booleans | bool = True) -> list[Probe]:
+        """With the last digits changed, which shows how much of a difference rounding can explain."""
+        vector = probe.vector
+        # Towards a half, so that a probability stays one.
+        step = _LAST_DIGITS * np.maximum(np.abs(vector), 1) * np.sign(0.5 - vector)
+        step *= chosen & (vector != np.round(vector))
+        sizes = np.random.default_rng(0).uniform(0.5, 1.5, (2, len(vector))) * [[1], [3]]
+        return [self.at(vector + size * step, probe.kind) for size in sizes]
+
+    def blur(self, probe: Probe, chosen: Booleans | bool = True) -> float:
+        """The most that rounding can do to the log densities here. On a narrow spike that is a lot."""
+        changes = [
+            abs(after.log_density - before.log_density)
+            for nudged in self.nudged(probe, chosen)
+            for after, before in ((nudged.a, probe.a), (nudged.b, probe.b))
+        ]
+        return ROUNDING_ROOM * max(filter(np.isfinite, changes), default=0.0)
+
+    def parts(self, probe: Probe, base: Probe) -> bool:
+        """Whether the densities part on the way from `base`, by more than the rounding of what was moved."""
+        if not (probe.is_finite and probe.departs_from(base)):
+            return probe.is_one_sided
+        is_moved = probe.vector != base.vector
+        return abs(probe.gap(base)) > self.blur(probe, is_moved) + self.blur(base, is_moved)
 
     def wider(
         self, probes: Sequence[Probe], factors: Sequence[float] = _WIDENINGS, most: int | None = None
@@ -142,13 +163,13 @@ class Prober:
         ends = {node: limits.get(node, np.full((2, *cells.shape), np.nan)) for node, cells in free.items()}
         return np.array([self.vector(side, {node: both[i] for node, both in ends.items()}) for i in (0, 1)])
 
-    def involved(self, base: Probe, other: Probe) -> list[str]:
+    def involved(self, base: Probe, other: Probe) -> dict[str, Probe]:
         """The nodes whose move alone, from one point towards the other, parts the densities."""
-        nodes = list(self.layouts[0].free)[:_MOST_NODES]
         moved = (
-            self.at(np.where(self.nodes == node, other.vector, base.vector), other.kind) for node in nodes
+            (node, self.at(np.where(self.nodes == node, other.vector, base.vector), other.kind))
+            for node in list(self.layouts[0].free)[:_MOST_NODES]
         )
-        return [node for node, probe in zip(nodes, moved, strict=True) if probe.departs_from(base)]
+        return {node: probe for node, probe in moved if self.parts(probe, base)}
 
 
 def _beside_limits(base: Floats, limits: Floats, cells: Integers) -> Iterator[Floats]:
