@@ -1,4 +1,4 @@
-"""Arguments that many functions take alike: a choice, a count, and one name or several."""
+"""Arguments that many functions take alike: a choice, a flag, a count, and one name or several."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +8,12 @@ from bridge.errors import InputError, suggestion
 def check_choice(argument: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{argument}={value!r} is not known.{suggestion(str(value), choices)}")
+
+
+def check_flag(argument: str, value: object) -> None:
+    """Any text is true in Python, "FALSE" too."""
+    if value not in (True, False):
+        raise InputError(f"{argument} must be True or False, not {value!r}.")
 
 
 def whole_number(argument: str, value: object, minimum: int = 1, maximum: int = 2**31 - 1) -> int:

@@ -32,6 +32,7 @@ _CONSTANTS = {"TRUE": True, "FALSE": False, "Inf": math.inf} | dict.fromkeys(
     ("NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"), math.nan
 )
 _ATTRIBUTES = {".Dim": "dim", ".Names": "names", ".Label": "levels", ".Dimnames": "dimnames"}
+_KEPT_ATTRIBUTES = ("names", "levels", "class", "contrasts")
 _PARAMETERS = {
     "matrix": ("data", "nrow", "ncol", "byrow", "dimnames"),
     "array": ("data", "dim", "dimnames"),
@@ -196,9 +197,10 @@ class _Evaluator:
             extents = self.numbers(given["dim"])
             by_row = (extents > 1).sum() > 1 and self.is_by_row(node, given["dim"])
             value = self.filled(node, value.content, extents, bool(by_row))
-        value.attributes |= {
-            key: self.value(given[key]) for key in ("names", "levels", "class") if key in given
-        }
+        value.attributes |= {key: self.value(given[key]) for key in _KEPT_ATTRIBUTES if key in given}
+        if "contrasts" in given and isinstance(matrix := given["contrasts"], Call):
+            for names in (a.value for a in matrix.arguments if a.keyword in ("dimnames", ".Dimnames")):
+                value.attributes["contrasts"].attributes["dimnames"] = self.value(names)
         return value
 
     def is_by_row(self, node: Call, extents: Expression) -> bool:

@@ -2,13 +2,15 @@
 
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 # The Unicode collation order of ASCII's symbols, which all sort before digits and letters.
 _SYMBOL_RANKS = {symbol: rank for rank, symbol in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+_INVISIBLE = str.maketrans("", "", "\u200b\u2060\ufeff")
 _SPELT_OUT = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335"})
 
 
@@ -30,6 +32,19 @@ def r_levels(values: Iterable[Any]) -> list[Any]:
     if any(isinstance(value, str) for value in distinct):
         return sorted(distinct, key=lambda value: _collation_key(str(value)))
     return sorted(distinct)
+
+
+def tidy_label(label: str) -> str:
+    """Without stray white space of any kind, and with accents composed."""
+    return " ".join(unicodedata.normalize("NFC", label).translate(_INVISIBLE).split())
+
+
+def alike(labels: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:
+    """Each set of two or more labels that share a key."""
+    by_key = defaultdict(list)
+    for label in labels:
+        by_key[key(label)].append(label)
+    return sorted(sorted(same) for same in by_key.values() if len(same) > 1)
 
 
 def is_missing(value: object) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bridge.arrays import Array
+from bridge.data.contrasts import Contrasts, with_contrasts
 from bridge.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -109,6 +110,10 @@ def to_python(value: RValue) -> Any:
     if value.content is None:
         return None
     vector = _vector(value)
+    if contrasts := _contrasts(value):
+        import pandas as pd
+
+        return with_contrasts(pd.Series(vector, name="factor"), {"factor": contrasts})
     is_scalar = isinstance(vector, np.ndarray) and vector.shape == (1,) and "dim" not in value.attributes
     return vector[0] if is_scalar else vector
 
@@ -136,6 +141,24 @@ def _vector(value: RValue) -> Any:
     return value.shaped(np.asarray(content, dtype=np.int64 if content.dtype.kind == "i" else None))
 
 
+def _contrasts(factor: RValue) -> Contrasts | None:
+    if "factor" not in factor.classes or "contrasts" not in factor.attributes:
+        return None
+    given, levels = factor.attribute("contrasts"), factor.attribute("levels").strings
+    if given.strings or not isinstance(given.content, np.ndarray):
+        return Contrasts(levels, (given.strings or given.classes or ["code"])[0], [], [])
+    matrix = given.numbers if given.numbers.ndim == 2 else given.numbers.reshape(-1, 1)
+    axes = given.attribute("dimnames").elements
+    names = axes[-1].strings if axes else []
+    if len(names) != matrix.shape[1]:
+        names = [str(place + 1) for place in range(matrix.shape[1])]
+    # brms writes this, R's default, onto every factor of a fit, however many levels it has.
+    is_default = "ordered" not in factor.classes and names == levels[1:]
+    if is_default and np.array_equal(matrix, np.eye(len(levels))[:, 1:]):
+        return None
+    return Contrasts(levels, "", names, matrix.tolist())
+
+
 def to_frame(value: RValue) -> pd.DataFrame:
     """A data frame, with a matrix column `t` spread over the columns `t[,1]`, `t[,2]` and so on."""
     import pandas as pd
@@ -160,7 +183,7 @@ def to_frame(value: RValue) -> pd.DataFrame:
                 columns[f"{name}[,{','.join(str(i + 1) for i in index)}]"] = values[(slice(None), *index)]
     if len({len(column) for column in columns.values()}) > 1:
         raise InputError("A data frame has columns of different lengths, or another data frame as a column.")
-    return pd.DataFrame(columns)
+    return with_contrasts(pd.DataFrame(columns), {name: _contrasts(column) for name, column in value.items()})
 
 
 def check_distinct(names: list[str], holder: object) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.data.cells import DOUBTS
+from bridge.data.contrasts import contrasts_of, with_contrasts
 from bridge.data.data_file import option, with_options
 from bridge.data.formats import file_contents
 from bridge.data.levels import r_levels
@@ -54,7 +55,8 @@ def _as_frame(source: Any, holder: object) -> pd.DataFrame:
     if len(set(lengths.values())) > 1:
         sizes = listing(f"{name} has {length:,}" for name, length in lengths.items())
         raise InputError(f"{holder} has columns of different lengths: {sizes}.")
-    return pd.DataFrame(columns, index=None if lengths or not columns else range(1))
+    frame = pd.DataFrame(columns, index=None if lengths or not columns else range(1))
+    return with_contrasts(frame, {str(name): contrasts_of(source[name]) for name in names})
 
 
 def _column(name: str, values: Any, holder: object) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.data.levels import is_missing, r_levels
-from bridge.errors import InputError
+from bridge.data.levels import alike, is_missing, r_levels, tidy_label
+from bridge.errors import InputError, listing
 
 
 def numeric_data(values: Mapping[str, Any]) -> dict[str, Floats]:
@@ -22,7 +22,14 @@ def numeric_array(name: str, value: Any) -> Floats:
     if library == "polars":
         value = _from_polars(value)
     if str(getattr(value, "dtype", "")) == "category":
-        codes = np.asarray(getattr(value, "array", value).codes, dtype=float)
+        factor = getattr(value, "array", value)
+        # Merging them would renumber the levels, on which the model and the other data rely.
+        for labels in alike(map(str, factor.categories), tidy_label):
+            raise InputError(
+                f"The levels {listing(map(repr, labels))} of '{name}' differ only in white space, and would "
+                "get different numbers. Spell them alike."
+            )
+        codes = np.asarray(factor.codes, dtype=float)
         return np.where(codes < 0, np.nan, codes + 1)
     if isinstance(value, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(value), np.nan, numeric_array(name, value.data))

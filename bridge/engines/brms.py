@@ -25,6 +25,10 @@ _PRELUDE = """
         invokeRestart("muffleWarning")
     })
     from_text <- function(text) eval(str2lang(text), globalenv())
+    for (name in names(job$contrasts)) {
+        coding <- job$contrasts[[name]]
+        attr(job$data[[name]], "contrasts") <- `dimnames<-`(coding[[2]], list(levels(job$data[[name]]), coding[[1]]))
+    }
     arguments <- list(formula = from_text(job$formula), data = job$data, sample_prior = job$sample_prior)
     if (!is.null(job$family)) arguments$family <- from_text(job$family)
     arguments$prior <- Reduce(`+`, lapply(job$priors, function(prior) do.call(set_prior, prior)))
@@ -97,6 +101,7 @@ class Job:
     priors: list[dict[str, str]]
     stanvars: dict[str, Floats]
     data: pd.DataFrame
+    contrasts: dict[str, tuple[list[str], Floats]]  # for a factor, its matrix's column names and the matrix
     sample_prior: str
 
 
@@ -130,16 +135,16 @@ def prior_table(job: Job, stated: bool) -> pd.DataFrame:
 
 
 def apply(
-    job: Job, columns: Columns, method: str, options: Mapping[str, Any], has_groups: bool, seed: int
-) -> Floats:
-    """One of brms's methods, such as posterior_epred, on the given draws."""
+    job: Job, columns: Columns, method: str, options: Mapping[str, Any], re_formula: str, seed: int
+) -> Any:
+    """One of brms's methods, such as posterior_epred, on the given draws. `re_formula` is checked R code."""
     body = """
         set.seed(seed)
-        if (!has_groups) options$re_formula <- NA
+        options["re_formula"] <- list(from_text(re_formula))
         do.call(getExportedValue("brms", method), c(list(with_draws(draws, names)), options))
     """
-    values = {"method": method, "options": dict(options), "has_groups": has_groups, "seed": seed}
-    return np.asarray(run(job, body, draws=columns.stack().T, names=np.array(columns.names), **values), float)
+    values = {"method": method, "options": dict(options), "re_formula": re_formula, "seed": seed}
+    return run(job, body, draws=columns.stack().T, names=np.array(columns.names), **values)
 
 
 def sample(

@@ -146,7 +146,7 @@ def _on_stan(request: Request, settings: NutsSettings, engine: str, starts_at_ze
         model=program.code,
         settings=dict(run.settings),
         versions=run.versions,
-        notes=model.notes + request.notes,
+        notes=[*model.notes, *request.notes, *run.notes],
     )
 
 
@@ -165,7 +165,7 @@ def _in_brms(request: Request, settings: NutsSettings, backend: str | None, star
         model=described.code,
         settings=dict(run.settings),
         versions=run.versions,
-        notes=described.notes + request.notes,
+        notes=[*described.notes, *request.notes, *run.notes],
     )
 
 
@@ -214,7 +214,10 @@ def _reusable(path: Path, request: Request, call: Mapping[str, Any], file_refit:
 def default_prior(
     formula: str, data: Any, family: str | None = None, *, engine: str = "stan"
 ) -> pd.DataFrame:
-    """All that can take a prior, and the default of each, in brms's columns. Arguments are as in `brm`."""
+    """All that can take a prior, and the default of each, in brms's columns. Arguments are as in `brm`.
+
+    The table, edited or not, can be given to `brm` as its `prior`.
+    """
     check_choice("engine", engine, ENGINES)
     request = new_request(formula, data, family, None, None, "no")
     if engine == "r":

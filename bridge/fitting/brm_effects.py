@@ -1,23 +1,30 @@
 """Conditional effects: the expected response along one or two predictors, with the others held typical."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bridge.arguments import as_list
+from bridge.arguments import as_list, whole_number
 from bridge.arrays import Floats
+from bridge.data.tables import read_table
 from bridge.errors import InputError, suggestion
-from bridge.formula.model import Model, addition_variables
+from bridge.formula.groups import GroupEffect
+from bridge.formula.model import Model, addition_variables, term_variables
 from bridge.formula.names import label
 from bridge.plotting import axes, colour, literal
 from bridge.result.summary import centre_and_spread, interval_tails
-from bridge.syntax.tree import Call, Name, walk
+from bridge.syntax.tree import Call, Expression, Name, walk
 
-_RESOLUTION = 100
+# brms's names for the methods, and the older ones that it still takes.
+METHODS = {name: name for name in ("posterior_epred", "posterior_linpred", "posterior_predict")} | {
+    "fitted": "posterior_epred",
+    "pp_expect": "posterior_epred",
+    "predict": "posterior_predict",
+}
 _FACTOR_CALLS = ("factor", "ordered", "as.factor", "as.ordered")
 
 
@@ -31,10 +38,12 @@ class ConditionalEffects(dict[str, pd.DataFrame]):
             raise InputError(f"There is no effect '{effect}'.{suggestion(effect, self)}")
         table, ax = self[effect], axes(ax)
         along, *by = effect.split(":") + ["cats__"] * ("cats__" in table)
+        by += ["cond__"] * (table["cond__"].nunique() > 1)
+        is_curve = table.attrs["is_curve"]
         groups = list(table.groupby(by, sort=False)) if by else [((), table)]
         for position, (key, rows) in enumerate(groups):
             name = literal(", ".join(f"{k:.3g}" if isinstance(k, float) else str(k) for k in key))
-            if rows[along].dtype.kind == "f" and len(rows) == _RESOLUTION:
+            if is_curve:
                 ax.plot(rows[along], rows["estimate__"], color=colour(position), label=name)
                 ax.fill_between(
                     rows[along], rows["lower__"], rows["upper__"], color=colour(position), alpha=0.2, lw=0
@@ -44,11 +53,11 @@ class ConditionalEffects(dict[str, pd.DataFrame]):
                 ax.vlines(places, rows["lower__"], rows["upper__"], color=colour(position))
                 ax.plot(places, rows["estimate__"], "o", color=colour(position), label=name)
                 ax.set_xticks(range(len(rows)), [literal(str(value)) for value in rows[along]])
-        ax.margins(x=0 if table[along].dtype.kind == "f" and table[along].nunique() == _RESOLUTION else 0.15)
+        ax.margins(x=0 if is_curve else 0.15)
         ax.set(xlabel=literal(along), ylabel=literal(table.attrs["response"]))
         if by:
             ax.legend(
-                title=literal(", ".join(by).replace("cats__", "category")),
+                title=literal(", ".join(by).replace("cats__", "category").replace("cond__", "condition")),
                 frameon=False,
                 loc="upper left",
                 bbox_to_anchor=(1, 1),
@@ -56,78 +65,114 @@ class ConditionalEffects(dict[str, pd.DataFrame]):
         return ax
 
 
-def conditional_effects(
-    model: Model,
-    expect: Callable[[pd.DataFrame], Floats],
-    effects: str | Sequence[str] | None,
-    conditions: Mapping[str, Any],
-    prob: float,
-    robust: bool,
-) -> ConditionalEffects:
-    columns = model.table.columns
-    terms = [term for linear in model.formula.linear.values() for term in linear.terms.terms]
-    nodes = [part for term in terms for node in term for part in walk(node)]
-    factors = {
-        label(n.arguments[0].value) for n in nodes if isinstance(n, Call) and n.function in _FACTOR_CALLS
-    }
-    levels = {
-        name: pd.Series(column.to_pandas()).iloc[np.unique(column.values, return_index=True)[1]].tolist()
-        for name, column in columns.items()
-        if column.kind != "number" or name in factors
-    }
-    typical = {
-        name: levels[name][0] if name in levels else np.nanmean(c.values) for name, c in columns.items()
-    }
-    # As in brms, the response is that of one trial, or of one unit of exposure.
-    typical |= {
-        node.name: 1
-        for node in addition_variables(model.formula, ("trials", "rate"))
-        if isinstance(node, Name)
-    }
-    if effects is None:
-        named = (
-            dict.fromkeys(
-                p.name for node in term for p in walk(node) if isinstance(p, Name) and p.name in columns
-            )
-            for term in terms
-        )
-        effects = list(dict.fromkeys(":".join(names) for names in named if 1 <= len(names) <= 2))
-    found = ConditionalEffects()
-    for effect in as_list(effects):
-        names = effect.split(":")
-        for name in (name for name in (*names, *conditions) if name not in columns):
-            raise InputError(f"The model has no variable '{name}'.{suggestion(name, columns)}")
-        names.sort(key=lambda name: name in levels)  # a number goes along the axis
-        grids = [
-            levels.get(name) or _grid(columns[name].values, position) for position, name in enumerate(names)
+class Grids:
+    """The rows at which brms evaluates each effect."""
+
+    def __init__(
+        self,
+        model: Model,
+        group_effects: Sequence[GroupEffect],
+        conditions: Any,
+        int_conditions: Mapping[str, Any],
+        resolution: int,
+    ) -> None:
+        self._columns, self._int_conditions = model.table.columns, int_conditions
+        self._resolution = whole_number("resolution", resolution, minimum=2, maximum=10_000)
+        population = [linear.terms for linear in model.formula.linear.values()]
+        self._terms = [term for terms in population for term in terms.terms]
+        varying = [effect.term for effect in group_effects]
+        nodes = [
+            node for terms in (*population, *(t.terms for t in varying)) for node in term_variables(terms)
         ]
+        groupings = self._names(factor for term in varying for factor in term.factors)
+        calls = [part for node in nodes for part in walk(node) if isinstance(part, Call)]
+        factors = {label(call.arguments[0].value) for call in calls if call.function in _FACTOR_CALLS}
+        self._levels = {
+            name: pd.Series(column.to_pandas()).iloc[np.unique(column.values, return_index=True)[1]].tolist()
+            for name, column in self._columns.items()
+            if column.kind != "number" or name in factors or name in groupings
+        }
+        self._predictors = [*self._names([*nodes, *addition_variables(model.formula)]), *groupings]
+        self._trials = self._names(addition_variables(model.formula, ["trials"]))
+        # A group that is left missing is a new one.
+        typical: dict[str, Any] = dict.fromkeys(groupings, np.nan) | {
+            name: self._levels[name][0] if name in self._levels else np.nanmean(self._columns[name].values)
+            for name in self._names([*nodes, *addition_variables(model.formula)])
+        }
+        self._conditions = [typical | dict.fromkeys(self._trials, 1) | row for row in self._rows(conditions)]
+        self._check_names(int_conditions, self._predictors, "predictor")
+
+    def _names(self, nodes: Iterable[Expression]) -> list[str]:
+        parts = (part for node in nodes for part in walk(node))
+        return list(dict.fromkeys(p.name for p in parts if isinstance(p, Name) and p.name in self._columns))
+
+    @staticmethod
+    def _check_names(names: Iterable[str], known: Sequence[str], kind: str) -> None:
+        for name in (name for name in names if name not in known):
+            raise InputError(
+                f"The model, as re_formula leaves it, has no {kind} '{name}'.{suggestion(name, known)}"
+            )
+
+    def _rows(self, conditions: Any) -> list[dict[Any, Any]]:
+        if conditions is None or (isinstance(conditions, Mapping) and not conditions):
+            return [{"cond__": "1"}]
+        table = read_table(conditions).drop_duplicates()
+        self._check_names(table.columns, [*self._columns, "cond__"], "variable")
+        if table.empty:
+            raise InputError("conditions has no rows.")
+        return [{"cond__": str(place)} | row for place, row in enumerate(table.to_dict("records"), 1)]
+
+    def frames(self, effects: str | Sequence[str] | None) -> dict[str, pd.DataFrame]:
+        if effects is None:
+            # A number goes along the axis, unless the user has chosen the order.
+            chosen = [sorted(self._names(term), key=self._levels.__contains__) for term in self._terms]
+            chosen = [names for names in chosen if 1 <= len(names) <= 2]
+        else:
+            chosen = [[name.strip() for name in effect.split(":")] for effect in as_list(effects)]
+        if not chosen:
+            raise InputError("The model has no predictor whose effect could be shown.")
+        return {":".join(names): self._frame(names) for names in chosen}
+
+    def _frame(self, names: list[str]) -> pd.DataFrame:
+        self._check_names(names, self._predictors, "predictor")
+        if len(names) > 2 or len(set(names)) < len(names):
+            raise InputError(f"'{':'.join(names)}' must name one variable or two. Put others in conditions.")
+        points = list(itertools.product(*(self._values(name, name == names[0]) for name in names)))
         frame = pd.DataFrame(
-            [
-                typical | dict(conditions) | dict(zip(names, row, strict=True))
-                for row in itertools.product(*grids)
-            ]
+            [row | dict(zip(names, point, strict=True)) for row in self._conditions for point in points]
         )
-        found[":".join(names)] = _summarised(frame, expect(frame), model, prob, robust)
-    if not found:
-        raise InputError("The model has no predictor whose effect could be shown.")
-    return found
+        frame.attrs["is_curve"] = names[0] not in self._levels
+        return frame
+
+    def _values(self, name: str, is_first: bool) -> list[Any]:
+        values = self._columns[name].values
+        if name in self._int_conditions:
+            given = self._int_conditions[name]
+            given = given(pd.Series(self._columns[name].to_pandas())) if callable(given) else given
+            distinct = list(dict.fromkeys(np.ravel(given).tolist()))
+            return distinct if name in self._levels else sorted(distinct)
+        if name in self._levels:
+            return list(self._levels[name])
+        if name in self._trials:  # which stay whole
+            if is_first:
+                return list(np.arange(values.min(), values.max() + 1))
+            centre, spread = centre_and_spread(values[None, None], robust=True)
+            return list(np.unique(np.round(centre + spread * np.array([-1, 0, 1]))))
+        if is_first:
+            return list(np.linspace(values.min(), values.max(), self._resolution))
+        return list(values.mean() + values.std(ddof=1) * np.array([-1, 0, 1]))
 
 
-def _grid(values: Floats, position: int) -> list[float]:
-    if position == 0:
-        return list(np.linspace(values.min(), values.max(), _RESOLUTION))
-    return list(values.mean() + values.std(ddof=1) * np.array([-1, 0, 1]))
-
-
-def _summarised(frame: pd.DataFrame, draws: Floats, model: Model, prob: float, robust: bool) -> pd.DataFrame:
-    response = label(model.formula.response)
+def summarised(
+    frame: pd.DataFrame, draws: Floats, model: Model, dpar: str | None, prob: float, robust: bool
+) -> pd.DataFrame:
+    response = dpar or label(model.formula.response)
     if draws.ndim == 3:
-        categories = np.tile(model.outcome.levels, len(frame))
         frame, response = (
-            frame.loc[frame.index.repeat(draws.shape[2])].assign(cats__=categories),
+            pd.concat([frame.assign(cats__=level) for level in model.outcome.levels]),
             "probability",
         )
-    flat = draws.reshape(len(draws), -1).T
+    flat = draws.T.reshape(-1, len(draws))
     centre, spread = centre_and_spread(flat[:, None], robust)
     lower, upper = np.quantile(flat, interval_tails(prob), axis=1)
     table = frame.reset_index(drop=True).assign(estimate__=centre, se__=spread, lower__=lower, upper__=upper)

@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
-from bridge.arguments import check_choice, whole_number
+from bridge.arguments import check_choice, check_flag, whole_number
 from bridge.arrays import Array, Floats
 from bridge.data.tables import read_table
 from bridge.display import Display
 from bridge.engines.memory import check_draws_fit
-from bridge.errors import InputError
+from bridge.errors import InputError, UnsupportedError
 from bridge.fitting import brm_tables
 from bridge.fitting.brm_request import Request, saved_request
+from bridge.formula.columns import Column, from_pandas
 from bridge.formula.draws import prior_nodes
 from bridge.formula.model import Model
-from bridge.formula.names import label
+from bridge.formula.names import deparse, label
+from bridge.formula.noise import call_stream
 from bridge.formula.prior_table import default_table, table_frame
 from bridge.result.result import Result
 
@@ -37,19 +39,31 @@ if TYPE_CHECKING:
 class Options(TypedDict, total=False):
     """What every prediction takes.
 
-    re_formula : the group terms to use: all by default, "NA" for none, or a formula such as "~ (1 | site)".
+    re_formula : the group terms to use: all by default (or "NULL"), "NA" for none, or a formula such as "~ (1 | site)".
     allow_new_levels : draw the effects of levels that the fit has not seen.
     sample_new_levels : from the fitted levels, draw by draw ("uncertainty", the default) or for all draws
         ("old_levels"); or from their fitted distribution ("gaussian").
-    ndraws : use only this many draws, chosen at random.
-    seed : for all that is random here; by default, the fit's.
+    ndraws : use only this many draws, chosen afresh at each call.
+    draw_ids : use these draws, counted from 1. As in brms, they come in rising order.
+    seed : for all that is random in this call, as `set.seed` before it would be. By default each call has
+        noise of its own, which follows from the fit and so is the same in every run of a seeded script.
     """
 
     re_formula: Any
     allow_new_levels: bool
     sample_new_levels: str
     ndraws: int | None
+    draw_ids: Sequence[int] | None
     seed: int | None
+
+
+def _check(options: Options) -> None:
+    from bridge.formula.prediction import NEW_LEVELS
+
+    for name in options:
+        check_choice("option", name, list(Options.__annotations__))
+    check_flag("allow_new_levels", options.get("allow_new_levels", False))
+    check_choice("sample_new_levels", options.get("sample_new_levels", NEW_LEVELS[0]), NEW_LEVELS)
 
 
 class BrmFit(Result):
@@ -82,24 +96,32 @@ class BrmFit(Result):
 
     def ranef(self, *, prob: float = 0.95, robust: bool = False) -> dict[str, pd.DataFrame]:
         """For each grouping, its effects by coefficient and level."""
-        return brm_tables.group_effects(self, prob, robust)
+        blocks = self._model.blocks if self.request.is_ours else []
+        return brm_tables.group_effects(self, {b.group: b.members.levels for b in blocks}, prob, robust)
 
     def VarCorr(self, *, prob: float = 0.95, robust: bool = False) -> dict[str, pd.DataFrame]:
         """For each grouping its sds and correlations, and under "residual__" any residual sd."""
-        groups = brm_tables.hyperparameters(self) | (
-            {"residual__": {"sigma": "sd"}} if "sigma" in self else {}
-        )
+        groups = brm_tables.hyperparameters(self)
+        if "sigma" in self and self["sigma"].any():  # se() holds it at 0
+            groups["residual__"] = {"sigma": "sd"}
         return {
             name: brm_tables.estimates(self, list(labels), list(labels.values()), prob, robust)
             for name, labels in groups.items()
         }
 
     def posterior_linpred(
-        self, newdata: Any = None, *, transform: bool = False, dpar: str = "mu", **options: Unpack[Options]
+        self,
+        newdata: Any = None,
+        *,
+        transform: bool = False,
+        dpar: str | None = None,
+        **options: Unpack[Options],
     ) -> Floats:
         """The linear predictor; with `transform`, the parameter on its own scale."""
+        check_flag("transform", transform)
         if not self.request.is_ours:
             return self._in_brms("posterior_linpred", newdata, options, transform=transform, dpar=dpar)
+        dpar = "mu" if dpar is None else dpar
         check_choice("dpar", dpar, ["mu", *self._model.family.auxiliaries])
         prediction = self._prediction(newdata, "linear", options)
         return (
@@ -122,7 +144,7 @@ class BrmFit(Result):
         """New responses, which are not censored. Categories are numbered from 1."""
         if not self.request.is_ours:
             return self._in_brms("posterior_predict", newdata, options)
-        prediction = self._prediction(newdata, "mean", options)
+        prediction = self._prediction(newdata, "mean", options, adds_noise=True)
         return prediction.outcomes().draw(prediction.rng)
 
     def log_lik(self, newdata: Any = None, **options: Unpack[Options]) -> Floats:
@@ -149,13 +171,13 @@ class BrmFit(Result):
         from bridge.result import predictive_plots
 
         model = self._model if self.request.is_ours else None
-        kind = type or ("bars" if model and model.outcome.levels else "dens_overlay")
-        count = ndraws or min(30 if kind in predictive_plots.OVERLAYS else 1000, self.n_chains * self.n_draws)
-        y, simulated = self._response(), self.posterior_predict(ndraws=count)
+        kind = ("bars" if model and model.outcome.levels else "dens_overlay") if type is None else type
+        usual = min(30 if kind in predictive_plots.OVERLAYS else 1000, self.n_chains * self.n_draws)
+        y, simulated = self._response(), self.posterior_predict(ndraws=usual if ndraws is None else ndraws)
         name = label(model.formula.response) if model else "response"
         if model and model.outcome.is_censored.any():
             # A censored value is filled in from its own range, or the check would see only the short times.
-            prediction = self._prediction(None, "mean", {"ndraws": 1})
+            prediction = self._prediction(None, "mean", {"ndraws": 1}, adds_noise=True)
             filled = prediction.outcomes(model.outcome.censoring).draw(prediction.rng)[0]
             y, name = np.where(model.outcome.is_censored, filled, y), f"{name} (censored values imputed)"
         return predictive_plots.pp_check(y, simulated, kind, name, stat, ax)
@@ -163,23 +185,53 @@ class BrmFit(Result):
     def conditional_effects(
         self,
         effects: str | Sequence[str] | None = None,
-        conditions: Mapping[str, Any] | None = None,
+        conditions: Any = None,
         *,
+        int_conditions: Mapping[str, Any] | None = None,
         dpar: str | None = None,
         re_formula: Any = "NA",
+        method: str = "posterior_epred",
+        resolution: int = 100,
         prob: float = 0.95,
         robust: bool = True,
+        seed: int | None = None,
     ) -> ConditionalEffects:
         """The expected response along each predictor, or along those named, such as "age" or "age:arm".
 
-        Other numbers are at their means and other factors at their first level, unless `conditions` sets them.
+        Other numbers are at their means, other factors at their first level, and trials at 1.
+
+        Parameters
+        ----------
+        conditions : other values for those, as a dict or a table. Each row gives a set of effects.
+        int_conditions : the values at which to show an effect's own variables, or a function of their column.
+        re_formula : with None, the group effects are those of a new group, unless `conditions` names one.
+        method : "posterior_epred", "posterior_linpred" or "posterior_predict".
+        resolution : the number of points along a numeric predictor.
         """
-        from bridge.fitting.brm_effects import conditional_effects
+        from bridge.fitting import brm_effects
+        from bridge.formula.prediction import chosen_effects
 
-        def expect(frame: pd.DataFrame) -> Floats:
-            return self.posterior_epred(frame, dpar=dpar, re_formula=re_formula)
-
-        return conditional_effects(self._model, expect, effects, conditions or {}, prob, robust)
+        check_choice("method", method, list(brm_effects.METHODS))
+        method = brm_effects.METHODS[method]
+        if dpar is not None and method == "posterior_predict":
+            raise InputError('dpar cannot be given with method="posterior_predict".')
+        try:
+            model = self._model
+        except UnsupportedError:
+            raise UnsupportedError(
+                "There are no conditional effects for a formula that only brms reads. Give posterior_epred "
+                "the rows that you want."
+            ) from None
+        grids = brm_effects.Grids(
+            model, chosen_effects(model, re_formula), conditions, int_conditions or {}, resolution
+        )
+        options: dict[str, Any] = {"re_formula": re_formula, "allow_new_levels": True, "seed": seed}
+        options |= {} if dpar is None else {"dpar": dpar}
+        tables = brm_effects.ConditionalEffects()
+        for name, frame in grids.frames(effects).items():
+            draws = getattr(self, method)(frame, **options)
+            tables[name] = brm_effects.summarised(frame, draws, model, dpar, prob, robust)
+        return tables
 
     def update(self, formula: str | None = None, newdata: Any = None, **changes: Any) -> BrmFit:
         """Fit again with another formula (". ~ . + x" edits it), other data, or other arguments of `brm`."""
@@ -213,54 +265,70 @@ class BrmFit(Result):
     def _model(self) -> Model:
         return self.request.model
 
-    def _prediction(self, newdata: Any, purpose: str, options: Options) -> Prediction:
+    def _prediction(
+        self, newdata: Any, purpose: str, options: Options, adds_noise: bool = False
+    ) -> Prediction:
         from bridge.formula.prediction import NEW_LEVELS, Prediction, chosen_effects, new_table
 
-        rows, rng = self._chosen_draws(options)
+        _check(options)
         effects, is_open = (
             chosen_effects(self._model, options.get("re_formula")),
             options.get("allow_new_levels", False),
-        )
-        check_choice(
-            "sample_new_levels", new_levels := options.get("sample_new_levels", NEW_LEVELS[0]), NEW_LEVELS
         )
         table = (
             self._model.table
             if newdata is None
             else new_table(self._model, read_table(newdata), effects, purpose, is_open)
         )
+        rows, rng = self._chosen_draws(options, table.columns, adds_noise)
         check_draws_fit({"predictions (give ndraws for fewer)": table.size}, len(rows), copies=4)
         return Prediction(
             self._model,
             table,
             {node: self[node][rows] for node in self},
             effects,
-            new_levels if is_open else None,
+            options.get("sample_new_levels", NEW_LEVELS[0]) if is_open else None,
             rng,
         )
 
-    def _chosen_draws(self, options: Options) -> tuple[Array, np.random.Generator]:
-        for name in options:
-            check_choice("option", name, list(Options.__annotations__))
-        seed, total = options.get("seed"), self.n_chains * self.n_draws
-        rng = np.random.default_rng(self.seed or 0 if seed is None else seed)
-        count = whole_number("ndraws", options.get("ndraws") or total, maximum=total)
-        return np.arange(total) if count == total else np.sort(rng.choice(total, count, replace=False)), rng
+    def _chosen_draws(
+        self, options: Options, rows: Mapping[str, Column], adds_noise: bool
+    ) -> tuple[Array, np.random.Generator]:
+        total, ndraws, ids = self.n_chains * self.n_draws, options.get("ndraws"), options.get("draw_ids")
+        count = total if ndraws is None else whole_number("ndraws", ndraws, maximum=total)
+        chosen = np.arange(total)
+        if ids is not None:
+            if ndraws is not None or not np.size(ids):
+                raise InputError("Give either ndraws, or draw_ids with at least one draw.")
+            chosen = np.sort([whole_number("draw_ids", one, maximum=total) - 1 for one in np.ravel(ids)])
+        if (seed := options.get("seed")) is not None:
+            rng = np.random.default_rng(whole_number("seed", seed, minimum=0, maximum=2**64))
+        else:
+            # Among the settings, so that a saved or pickled copy goes on from here.
+            turn = self.settings.get("random_calls", 0)
+            if adds_noise or count < total or options.get("allow_new_levels"):
+                self.settings["random_calls"] = turn + 1
+            rng = call_stream(self.posterior, turn, [count, chosen.tolist(), adds_noise], rows)
+        return chosen if count == total else np.sort(rng.choice(total, count, replace=False)), rng
 
     def _in_brms(self, method: str, newdata: Any, options: Options, **more: Any) -> Floats:
         from bridge.engines import brms
+        from bridge.formula.for_brms import r_code
+        from bridge.formula.prediction import read_re_formula
 
-        rows, rng = self._chosen_draws(options)
+        _check(options)
+        bars = read_re_formula(options.get("re_formula"))
+        groups = "NULL" if bars is None else " + ".join(["~ 1", *(f"({deparse(bar)})" for bar in bars)])
+        frame = None if newdata is None else self.request.like_fitted(read_table(newdata))
+        columns = {} if frame is None else {name: from_pandas(name, frame[name]) for name in frame.columns}
+        rows, rng = self._chosen_draws(options, columns, adds_noise=method == "posterior_predict")
         arguments = more | {name: value for name, value in options.items() if name.endswith("new_levels")}
-        arguments |= {"draw_ids": rows + 1} | (
-            {} if newdata is None else {"newdata": self.request.like_fitted(read_table(newdata))}
+        arguments |= {"draw_ids": rows + 1, "newdata": frame}
+        seed = int(rng.integers(2**31))
+        found = brms.apply(
+            self.request.job, self.columns(), method, arguments, r_code(groups, "re_formula"), seed
         )
-        if options.get("re_formula") not in (None, "NA", False):
-            raise InputError('For a model that only brms can read, re_formula is None or "NA".')
-        has_groups = options.get("re_formula") is None
-        return brms.apply(
-            self.request.job, self.columns(), method, arguments, has_groups, int(rng.integers(2**31))
-        )
+        return np.asarray(found, float)
 
     def _response(self) -> Floats:
         if self.request.is_ours:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,11 +15,13 @@ import pandas as pd
 
 from bridge.arguments import check_choice
 from bridge.arrays import Array, Floats
+from bridge.data.contrasts import with_contrasts
 from bridge.data.tables import find_column, read_table
 from bridge.data.values import numeric_data
 from bridge.errors import InputError, UnknownNameError, UnsupportedError, listing
 from bridge.formula.calls import parse_pasted
 from bridge.formula.columns import Column, column_kinds, from_pandas, saved_columns
+from bridge.formula.contrasts import contrast_matrix
 from bridge.formula.distributions import named_values
 from bridge.formula.model import Model, build_model, model_columns
 from bridge.formula.names import deparse
@@ -28,6 +30,7 @@ from bridge.formula.parsing import parse_formula
 from bridge.formula.prior_table import PriorTable, stated_table
 from bridge.formula.priors import Priors, read_priors
 from bridge.formula.program import StanProgram, write_program
+from bridge.formula.spelling import respelt_columns, spelt_as_fitted
 
 if TYPE_CHECKING:
     from bridge.engines.brms import Job
@@ -41,10 +44,12 @@ class Request:
     stanvars: dict[str, Floats]
     sample_prior: str
     columns: dict[str, Column]  # those that the formula names, with no row dropped
+    spelling_notes: tuple[str, ...] = ()
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame({name: column.to_pandas() for name, column in self.columns.items()})
+        frame = pd.DataFrame({name: column.to_pandas() for name, column in self.columns.items()})
+        return with_contrasts(frame, {name: column.contrasts for name, column in self.columns.items()})
 
     @cached_property
     def model(self) -> Model:
@@ -78,7 +83,12 @@ class Request:
 
     def like_fitted(self, frame: pd.DataFrame) -> pd.DataFrame:
         """New data as R must get them."""
-        return frame_for_r({name: from_pandas(name, frame[name]) for name in self.columns if name in frame})
+        columns = _present_columns(frame, self.columns)
+        for name, column in columns.items():
+            if (fitted := self.columns[name]).has_levels:
+                labelled = column if column.has_levels else column.as_factor()
+                columns[name] = spelt_as_fitted(name, labelled, fitted.levels).as_factor()
+        return frame_for_r(columns)
 
     def program_on(self, engine: str) -> StanProgram:
         if engine != "r":
@@ -95,9 +105,14 @@ class Request:
         return Job(
             formula=r_code(self.formula, "formula"),
             family=None if self.family is None else _family_code(r_code(self.family, "family")),
-            priors=[r_prior(statement) for statement in self.priors],
+            priors=[r_prior(statement) for statement in self.priors if not statement.inherits_all],
             stanvars=self.stanvars,
             data=frame_for_r(self.columns),
+            contrasts={
+                name: contrast_matrix(name, column.contrasts)
+                for name, column in self.columns.items()
+                if column.contrasts and column.contrasts.levels == list(column.levels)
+            },
             sample_prior=self.sample_prior,
         )
 
@@ -106,7 +121,7 @@ class Request:
         texts = [text for statement in self.priors for text in (statement.prior, statement.lb, statement.ub)]
         used = {name for text in texts if text for name in named_values(parse_pasted(text, "prior"))}
         unused = [name for name in self.stanvars if name not in used]
-        return [f"No prior uses these stanvars: {listing(unused)}."] if unused else []
+        return [*self.spelling_notes, *[f"No prior uses these stanvars: {listing(unused)}."] * bool(unused)]
 
     def record(self) -> dict[str, Any]:
         """All but the values of the columns, in JSON's types."""
@@ -157,8 +172,8 @@ def new_request(
             and np.isfinite(value).all()
         ):
             raise InputError(f"stanvars['{name}'] needs a name of letters, digits and _, and finite numbers.")
-    columns = named_columns(formula, read_table(data), family)
-    return Request(formula, family, read_priors(prior), values, str(sample_prior), columns)
+    columns, notes = respelt_columns(named_columns(formula, read_table(data), family))
+    return Request(formula, family, read_priors(prior), values, str(sample_prior), columns, tuple(notes))
 
 
 def named_columns(formula: str, frame: pd.DataFrame, family: str | None) -> dict[str, Column]:
@@ -173,8 +188,12 @@ def named_columns(formula: str, frame: pd.DataFrame, family: str | None) -> dict
 def _possible_columns(formula: str, frame: pd.DataFrame) -> dict[str, Column]:
     """In a model that only brms can read, a name may as well be a parameter or an option."""
     names = sorted(named_values(parse_pasted(formula, "formula")))
+    return _present_columns(frame, frame.columns if "." in names else names)
+
+
+def _present_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
     columns = {}
-    for name in frame.columns if "." in names else names:
+    for name in names:
         try:
             columns[name] = from_pandas(name, frame[find_column(frame, name)])
         except UnknownNameError:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.display import Display
+from bridge.formula.names import level_name
 from bridge.result.columns import axis_names
 from bridge.result.result import Result
 
@@ -39,11 +40,16 @@ def _matching(fit: Result, pattern: str) -> dict[str, str]:
     return {name: re.sub(f"^{pattern}$", r"\1", name) for name in names}
 
 
-def group_effects(fit: Result, prob: float, robust: bool) -> dict[str, pd.DataFrame]:
+def group_effects(
+    fit: Result, typed: Mapping[str, Sequence[str]], prob: float, robust: bool
+) -> dict[str, pd.DataFrame]:
+    """`typed` has the levels as the data spell them, where the draws' names have dots for spaces."""
     parts = defaultdict(list)
     for node in (node for node in fit if node.startswith("r_")):
         group, _, dpar = node[2:].partition("__")
         levels, coefs = axis_names(fit.posterior[node].shape[2:], fit.labels.get(node))
+        spelling = {level_name(level): level for level in typed.get(group, ())}
+        levels = [spelling.get(level, level) for level in levels]
         index = pd.MultiIndex.from_product(
             [[f"{dpar}_{c}" if dpar else c for c in coefs], levels], names=["coef", "level"]
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bridge.arrays import Array, Booleans, Floats
+from bridge.data.contrasts import Contrasts, contrasts_of
 from bridge.data.levels import r_levels
 from bridge.data.values import numeric_array
 from bridge.errors import InputError
@@ -21,6 +22,7 @@ class Column:
     values: Floats  # one per row; a matrix for poly(); a single value for a constant
     kind: str = "number"  # or "logical", "text", "factor", "ordered"
     levels: tuple[str, ...] = ()
+    contrasts: Contrasts | None = None  # from R; they hold only while the levels are theirs
 
     @property
     def has_levels(self) -> bool:
@@ -86,6 +88,11 @@ def _label(item: object) -> str:
 
 
 def from_pandas(name: str, series: pd.Series[Any]) -> Column:
+    column = _typed(name, series)
+    return replace(column, contrasts=contrasts_of(series)) if column.has_levels else column
+
+
+def _typed(name: str, series: pd.Series[Any]) -> Column:
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
         levels = tuple(_label(level) for level in series.cat.categories)
@@ -102,19 +109,24 @@ def from_pandas(name: str, series: pd.Series[Any]) -> Column:
     values = numeric_array(name, series)
     if held == "integer" and np.nanmax(np.abs(values), initial=0) > 2**53:
         # Only identifiers are so long, and as floats they would run together.
-        return from_pandas(name, series.astype("category"))
+        return _typed(name, series.astype("category"))
     return Column(values, "logical" if held == "boolean" else "number")
 
 
 def column_kinds(columns: Mapping[str, Column]) -> dict[str, list[Any]]:
     """All but the values, as a Result's settings hold it."""
-    return {name: [column.kind, list(column.levels)] for name, column in columns.items()}
+    return {
+        name: [column.kind, list(column.levels), *(column.contrasts or ())]
+        for name, column in columns.items()
+    }
 
 
 def saved_columns(
     kinds: Mapping[str, Any], values: Mapping[str, Array], prefix: str = ""
 ) -> dict[str, Column]:
     return {
-        name: Column(np.asarray(values[prefix + name], float), kind, tuple(levels))
-        for name, (kind, levels) in kinds.items()
+        name: Column(
+            np.asarray(values[prefix + name], float), kind, tuple(levels), Contrasts(*rest) if rest else None
+        )
+        for name, (kind, levels, *rest) in kinds.items()
     }

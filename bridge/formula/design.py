@@ -6,23 +6,24 @@ indicator for each level where it is not. So `a + a:b` codes b by contrasts, and
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bridge.arrays import Floats
+from bridge.data.contrasts import Contrasts
 from bridge.errors import InputError, listing
 from bridge.formula.columns import Column
+from bridge.formula.contrasts import contrast_matrix
 from bridge.formula.names import brms_name, label
-from bridge.formula.r_arithmetic import OrthogonalPolynomials
 from bridge.formula.terms import Term, Terms
 from bridge.formula.variables import Table
 from bridge.syntax.tree import Expression, Name
 
 MAX_COLUMNS = 5000
 MAX_CELLS = 50_000_000
-_MOST_ORDERED_LEVELS = 20  # polynomial contrasts of higher degree are numerically meaningless
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def design_matrix(terms: Terms, table: Table, cell_means: bool = True) -> Design
     for term, by_contrasts in zip(terms.terms, contrasted, strict=True):
         parts, block = [""], ones.values[:, None]
         for node in term:
-            suffixes, values = _coded(columns[node], node in by_contrasts)
+            suffixes, values = _coded(label(node), columns[node], node in by_contrasts)
             parts = [f"{part}:{label(node)}{suffix}" for suffix in suffixes for part in parts]
             block = (values[:, :, None] * block[:, None, :]).reshape(table.size, len(parts))
         names += [part[1:] for part in parts]
@@ -60,11 +61,19 @@ def design_matrix(terms: Terms, table: Table, cell_means: bool = True) -> Design
             f"The coefficients of {listing(clashing)} would share a name. Rename a column or level."
         )
     references = {
-        label(node): columns[node].levels[0]
+        label(node): _reference(label(node), columns[node])
         for node in terms.variables
         if columns[node].kind == "factor" and any(node in chosen for chosen in contrasted)
     }
     return Design(renamed, np.hstack([np.empty((table.size, 0)), *blocks]), references)
+
+
+def _reference(name: str, factor: Column) -> str:
+    """The level that the intercept describes."""
+    if factor.contrasts is None:
+        return factor.levels[0]
+    at_zero = np.flatnonzero(~contrast_matrix(name, factor.contrasts)[1].any(axis=1))
+    return f"{listing(factor.levels[i] for i in at_zero) or 'none'} (it has contrasts of its own)"
 
 
 def _predictor(node: Expression, table: Table) -> Column:
@@ -78,9 +87,25 @@ def _predictor(node: Expression, table: Table) -> Column:
     factor = table.factor(node)
     if len(factor.levels) < 2:
         raise node.span.error(f"this has the one level '{factor.levels[0]}' in the rows used; it needs two.")
-    if factor.kind == "ordered" and len(factor.levels) > _MOST_ORDERED_LEVELS:
-        raise node.span.error(f"an ordered factor has more levels than the limit of {_MOST_ORDERED_LEVELS}.")
-    return factor if factor.kind == "ordered" else replace(factor, kind="factor")
+
+    def chosen_contrasts() -> Contrasts | None:
+        levels = list(factor.levels)
+        if column.contrasts and column.contrasts.levels == levels:
+            return column.contrasts
+        return Contrasts(levels, "contr.poly", [], []) if factor.kind == "ordered" else None
+
+    kind = "ordered" if factor.kind == "ordered" else "factor"
+    return replace(factor, kind=kind, contrasts=table.remembered(("contrasts", node), chosen_contrasts))
+
+
+def dropped_contrasts(nodes: Iterable[Expression], table: Table) -> list[str]:
+    """Notes on the factors whose contrasts no longer fit their levels. R drops those too."""
+    return [
+        f"The contrasts of {label(node)} were dropped: they are for the levels {listing(own.levels)}, and the "
+        f"rows used have {listing(table.factor(node).levels)}."
+        for node in dict.fromkeys(nodes)
+        if (own := table.variable(node).contrasts) and table.memory.get(("contrasts", node), own) != own
+    ]
 
 
 def _check_not_spoilt_numbers(node: Expression, column: Column) -> None:
@@ -130,15 +155,13 @@ def _check_size(
             )
 
 
-def _coded(column: Column, by_contrasts: bool) -> tuple[list[str], Floats]:
+def _coded(name: str, column: Column, by_contrasts: bool) -> tuple[list[str], Floats]:
     """The suffixes of a variable's columns, and their values."""
     if not column.has_levels:
         values = column.values.reshape(len(column.values), -1)
         return ([""] if values.shape[1] == 1 else [str(i + 1) for i in range(values.shape[1])]), values
-    count = len(column.levels)
-    if by_contrasts and column.kind == "ordered":
-        scores = np.arange(count, dtype=float)
-        suffixes = [".L", ".Q", ".C", *(f"^{power}" for power in range(4, count))][: count - 1]
-        return suffixes, OrthogonalPolynomials(scores, count - 1).at(scores)[column.values.astype(int)]
-    first = int(by_contrasts)
+    if by_contrasts and column.contrasts:
+        suffixes, matrix = contrast_matrix(name, column.contrasts)
+        return suffixes, matrix[column.values.astype(int)]
+    first, count = int(by_contrasts), len(column.levels)
     return list(column.levels[first:]), (column.values[:, None] == np.arange(first, count)).astype(float)

@@ -125,7 +125,14 @@ def _as_number(table: Table, call: Call, given: Arguments) -> Column:
 
 
 def _factor(table: Table, call: Call, given: Arguments) -> Column:
-    factor = table.evaluate(given["x"]).as_factor()
+    column = table.evaluate(given["x"])
+    if (call.function, column.kind) in (
+        ("as.factor", "factor"),
+        ("as.factor", "ordered"),
+        ("as.ordered", "ordered"),
+    ):
+        return column  # with its contrasts, which factor() drops
+    factor = column.as_factor()
     if "levels" in given:
         levels = table.listed(given["levels"])
         if left_out := [level for level in factor.levels if level not in levels]:

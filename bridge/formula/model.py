@@ -9,7 +9,7 @@ import pandas as pd
 from bridge.arrays import Floats, Integers
 from bridge.errors import InputError, listing
 from bridge.formula.columns import Column
-from bridge.formula.design import Design, design_matrix, is_reserved_intercept
+from bridge.formula.design import Design, design_matrix, dropped_contrasts, is_reserved_intercept
 from bridge.formula.families import AUXILIARIES, FAMILIES, Family
 from bridge.formula.groups import Block, group_blocks
 from bridge.formula.names import label
@@ -125,6 +125,7 @@ def build_model(formula: Formula, columns: Mapping[str, Column]) -> Model:
     if names.has_duplicates:
         raise InputError(f"Two coefficients would be called {names[names.duplicated()][0]}. Rename a column.")
     blocks = group_blocks(formula, table)
+    notes += dropped_contrasts(predictor_variables(formula), table)
     return Model(
         formula, table, kept, predictors, blocks, constants, bounds, response, _fixed(formula), notes
     )

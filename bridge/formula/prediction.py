@@ -1,6 +1,5 @@
 """A fitted model on rows of data, old or new: the draws of its linear predictors and of its parameters."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,21 +8,24 @@ import numpy as np
 import pandas as pd
 
 from bridge.arrays import Floats, Integers
+from bridge.data.levels import is_missing
 from bridge.errors import InputError, listing
 from bridge.formula.calls import parse_pasted
 from bridge.formula.columns import Column
 from bridge.formula.design import design_matrix
 from bridge.formula.draws import covariance_factor, effect_values
 from bridge.formula.groups import Block, GroupEffect, membership
+from bridge.formula.laws import Linked
 from bridge.formula.links import LINKS
 from bridge.formula.model import Model, addition_variables, offset, term_variables
 from bridge.formula.names import label
 from bridge.formula.outcomes import OrdinalOutcomes, Outcomes
-from bridge.formula.parsing import group_terms
+from bridge.formula.parsing import GroupTerm, group_terms
 from bridge.formula.response import Range, outcome, row_constants, truncation
+from bridge.formula.spelling import spelt_as_fitted
 from bridge.formula.terms import expand
 from bridge.formula.variables import Table, select_columns
-from bridge.syntax.tree import Expression, Name, Unary
+from bridge.syntax.tree import Binary, Expression, Name, String, Unary
 
 NEW_LEVELS = ("uncertainty", "gaussian", "old_levels")
 # The addition terms that each kind of prediction needs.
@@ -34,25 +36,53 @@ ADDITIONS = {
 }
 
 
-def chosen_effects(model: Model, re_formula: Any) -> list[GroupEffect]:
-    """None gives all the group effects, and "NA" none."""
-    effects = [effect for block in model.blocks for effect in block.effects]
+def read_re_formula(re_formula: Any) -> tuple[Binary, ...] | None:
+    """The group terms that it names, or None for all."""
     if re_formula is None:
-        return effects
-    if re_formula is False or (isinstance(re_formula, float) and math.isnan(re_formula)):
-        return []
+        return None
+    if re_formula is False or is_missing(re_formula):
+        return ()
     node = parse_pasted(re_formula, "re_formula")
-    if node == Name("NA", node.span):
-        return []
+    match node:
+        case Name("NULL"):
+            return None
+        case Name("NA"):
+            return ()
+        case Unary("~", side) | Binary("~", _, side):
+            terms = expand(side)
+            if terms.bars or not (terms.terms or terms.offsets):
+                return terms.bars
+        case _ if not isinstance(node, String) and (bars := expand(node).bars):
+            return bars
+    raise node.span.error(
+        f're_formula={re_formula!r} names no group term. Give None or "NULL" for all of them, "NA" for none, '
+        'or a formula such as "~ (1 | site)".'
+    )
+
+
+def chosen_effects(model: Model, re_formula: Any) -> list[GroupEffect]:
+    effects = [effect for block in model.blocks for effect in block.effects]
+    if (bars := read_re_formula(re_formula)) is None:
+        return effects
     chosen = []
-    for bar in expand(node.operand if isinstance(node, Unary) and node.operator == "~" else node).bars:
+    for bar in bars:
         for term in group_terms(bar):
-            for coef in design_matrix(term.terms, model.table).names:
-                found = [e for e in effects if (e.term.group, e.coef) == (term.group, coef)]
-                if not found:
-                    raise bar.span.error(f"the model has no effect {coef} by {term.group}.")
-                chosen += found
+            found = [e for dpar in model.predictors for e in _effects_of(term, dpar, effects, model)]
+            if not found:
+                raise bar.span.error(f"the model has no such effects by {term.group}.")
+            chosen += found
     return list(dict.fromkeys(chosen))
+
+
+def _effects_of(term: GroupTerm, dpar: str, effects: list[GroupEffect], model: Model) -> list[GroupEffect]:
+    """As in brms, a parameter's formula keeps a term only if it has the whole of it."""
+    own = {
+        effect.coef: effect for effect in effects if (effect.dpar, effect.term.group) == (dpar, term.group)
+    }
+    if not set(term.terms.variables) <= {node for e in own.values() for node in e.term.terms.variables}:
+        return []
+    coefs = design_matrix(term.terms, model.table, model.formula.linear[dpar].cell_means).names
+    return [own[coef] for coef in coefs] if own.keys() >= set(coefs) else []
 
 
 def new_table(
@@ -83,11 +113,14 @@ def new_table(
 
 def _like(name: str, column: Column, fitted: Column) -> Column:
     if fitted.has_levels:
-        factor = column.as_factor()
+        factor = spelt_as_fitted(
+            name, column if column.has_levels else column.as_factor(), fitted.levels
+        ).as_factor()
         return replace(
             factor.recoded(list(dict.fromkeys([*fitted.levels, *factor.levels]))), kind=fitted.kind
         )
     if column.has_levels:
+        column = spelt_as_fitted(name, column, ())
         values = pd.to_numeric(pd.Series(column.labels()), errors="coerce").to_numpy(float)
         if (np.isnan(values) & ~column.missing).any():
             return column  # a new level of a numbered grouping; anywhere else, text is refused by name
@@ -108,6 +141,7 @@ class Prediction:
 
     def __post_init__(self) -> None:
         self._by_block: dict[Block, tuple[Floats, Integers]] = {}
+        self._stand_ins: dict[str, Integers] = {}
         self._count = len(next(iter(self.draws.values())))
 
     def linear(self, dpar: str) -> Floats:
@@ -134,8 +168,8 @@ class Prediction:
                 [effect_values(self.model, effect, self.draws) for effect in block.effects], axis=-1
             )
             labels = membership(block.effects[0].term, self.table).labels()
-            fitted = block.members.levels
-            unseen = [level for level in dict.fromkeys(labels) if level not in fitted]
+            fitted, known = block.members.levels, set(block.members.levels)
+            unseen = [level for level in dict.fromkeys(labels) if level not in known]
             if unseen and self.new_levels is None:
                 raise InputError(
                     f"newdata has new levels of {block.group}: {listing(unseen)}. Give allow_new_levels=True "
@@ -151,28 +185,34 @@ class Prediction:
         if self.new_levels == "gaussian":
             standard = self.rng.standard_normal((self._count, count, len(block.effects)))
             return np.asarray(standard @ covariance_factor(block, self.draws).mT)
-        shape = (self._count if self.new_levels == "uncertainty" else 1, count)
-        return np.asarray(old[np.arange(self._count)[:, None], self.rng.integers(old.shape[1], size=shape)])
+        # One fitted level stands in for a new one in all the terms of its grouping.
+        if block.group not in self._stand_ins:
+            shape = (self._count if self.new_levels == "uncertainty" else 1, count)
+            self._stand_ins[block.group] = self.rng.integers(old.shape[1], size=shape)
+        return np.asarray(old[np.arange(self._count)[:, None], self._stand_ins[block.group]])
+
+    def _linked(self, dpar: str) -> Linked:
+        if dpar in self.model.predictors:
+            return Linked(self.linear(dpar), LINKS[self.model.links[dpar]])
+        fixed = self.model.fixed
+        return Linked((np.full(self._count, fixed[dpar]) if dpar in fixed else self.draws[dpar])[:, None])
 
     def parameter(self, dpar: str) -> Floats:
         """On its own scale."""
-        if dpar in self.model.predictors:
-            return np.asarray(LINKS[self.model.links[dpar]].inverse(self.linear(dpar)))
-        values = (
-            np.full(self._count, self.model.fixed[dpar]) if dpar in self.model.fixed else self.draws[dpar]
-        )
-        return np.broadcast_to(values[:, None], (self._count, self.table.size))
+        return np.broadcast_to(self._linked(dpar).value, (self._count, self.table.size))
 
     def outcomes(self, within: Range | None = None) -> Outcomes | OrdinalOutcomes:
         model = self.model
         if model.thresholds:
             thresholds = self.draws["b_Intercept"].reshape(self._count, -1)
-            return OrdinalOutcomes.of(
-                model.links["mu"], self.linear("mu"), self.parameter("disc"), thresholds
+            return OrdinalOutcomes(
+                LINKS[model.links["mu"]], self.linear("mu"), self.parameter("disc"), thresholds
             )
-        values = {dpar: self.parameter(dpar) for dpar in ("mu", *model.family.auxiliaries)}
-        values |= row_constants(model.formula, self.table, ("trials", "se", "rate"))
-        return Outcomes(model.family, values, within or truncation(model.formula, self.table))
+        parameters = {dpar: self._linked(dpar) for dpar in ("mu", *model.family.auxiliaries)}
+        constants = row_constants(model.formula, self.table, ("trials", "se", "rate"))
+        parameters |= {name: Linked(values) for name, values in constants.items()}
+        bounds = within or truncation(model.formula, self.table)
+        return Outcomes(model.family, parameters, bounds, (self._count, self.table.size))
 
     def log_likelihood(self) -> Floats:
         formula = self.model.formula

@@ -12,7 +12,7 @@ from bridge.formula.families import AUXILIARIES
 from bridge.formula.links import LINKS
 from bridge.formula.model import Model
 from bridge.formula.names import r_number
-from bridge.formula.priors import Priors, Statement
+from bridge.formula.priors import FLAT, Priors, Statement
 from bridge.formula.r_arithmetic import r_round
 from bridge.result.summary import MAD_TO_SD
 
@@ -104,7 +104,7 @@ def _scaled_to_response(model: Model, link: str, is_located: bool = False) -> st
 def stated_table(model: Model, priors: Priors) -> PriorTable:
     """The defaults, with each statement in its place."""
     table, seen = default_table(model), set()
-    for statement in priors:
+    for statement in (statement for statement in priors if not statement.inherits_all):
         if statement.resp or statement.nlpar:
             raise statement.error(f"resp and nlpar belong to multivariate and non-linear models. {ADVICE}")
         slot = slot_of(statement)
@@ -144,14 +144,16 @@ def inherited(table: PriorTable, slot: Slot, field: str) -> Statement | None:
 
 
 def table_frame(table: PriorTable, defaults: PriorTable) -> pd.DataFrame:
-    """As brms prints it: each row shows the prior that it ends up with, and where that comes from."""
+    """As brms prints it: each row shows the prior that it ends up with, and where that comes from.
+
+    `inherited` repeats a prior that is not the row's own, so that an edit can be told when the table comes back.
+    """
     rows = []
     for slot in sorted(table, key=lambda s: (s.dpar, s.class_.casefold(), s.group, s.coef != "")):
-        row = table[slot].record()
+        prior = getattr(inherited(table, slot, "prior"), "prior", FLAT)
         source = "default" if table[slot] == defaults[slot] else "user"
-        for field in ("prior", "lb", "ub"):
-            row[field] = getattr(inherited(table, slot, field), field, "")
-        if not table[slot].prior and len(slot.and_wider()) > 1 and source == "default":
+        inherits = not table[slot].prior and len(slot.and_wider()) > 1
+        if inherits and source == "default":
             source = "(vectorized)"
-        rows.append(row | {"prior": row["prior"] or "(flat)", "source": source})
+        rows.append(table[slot].record() | {"prior": prior, "source": source, "inherited": prior * inherits})
     return pd.DataFrame(rows)

@@ -1,10 +1,11 @@
 """Priors as users state them: `prior(...)` objects, pasted R text, or a table from `default_prior`."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from bridge.data.levels import is_missing, label_of
+from bridge.data.tables import read_table
 from bridge.errors import InputError
 from bridge.formula.calls import match_arguments, parse_pasted, summands
 from bridge.formula.names import deparse
@@ -13,6 +14,7 @@ from bridge.syntax.tree import Call, Expression, Name, String, Unary
 
 _ARGUMENTS = ("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
 _FUNCTIONS = ("prior", "set_prior", "prior_string", "prior_", "empty_prior", "c")
+FLAT = "(flat)"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Statement:
     lb: str = ""
     ub: str = ""
     span: Span | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def inherits_all(self) -> bool:
+        """Whether it only names a coefficient or a grouping, as most rows of a table of priors do."""
+        return bool(self.coef or self.group) and not (self.prior or self.lb or self.ub)
 
     def record(self) -> dict[str, str]:
         """Under brms's column names."""
@@ -90,7 +97,7 @@ def prior(
 
 
 def _text(value: object) -> str:
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
+    return "" if is_missing(value) else label_of(value)
 
 
 def read_priors(given: Any) -> Priors:
@@ -102,18 +109,34 @@ def read_priors(given: Any) -> Priors:
     if isinstance(given, str):
         return Priors(tuple(_statements(parse_pasted(given, "prior"))))
     if isinstance(given, Mapping) and "prior" in given:
-        record = {name: _text(given.get(name)) for name in _ARGUMENTS}
-        record["class_"] = record.pop("class") or "b"
-        record["prior"] = record["prior"].replace("(flat)", "")
-        return Priors((Statement(**record, span=None),))
+        return Priors((_row(given),))
     if hasattr(given, "columns") and "prior" in given.columns:
-        return read_priors(given.to_dict("records"))
+        return _table(read_table(given).to_dict("records"))
     if isinstance(given, list | tuple):
         return Priors(tuple(statement for item in given for statement in read_priors(item)))
     raise InputError(
         "prior must be R text, such as 'prior(normal(0, 1), class = b)', br.prior(...) objects, "
         f"or a list of those, not {type(given).__name__}."
     )
+
+
+def _row(row: Mapping[Any, Any]) -> Statement:
+    """A row that still shows the prior that it inherited states none, and so follows an edit of its class."""
+    record = {name: _text(row.get(name)) for name in _ARGUMENTS}
+    record["class_"] = record.pop("class") or "b"
+    if record["prior"] in (FLAT, _text(row.get("inherited"))):
+        record["prior"] = ""
+    return Statement(**record, span=None)
+
+
+def _table(rows: list[dict[Any, Any]]) -> Priors:
+    statements = [_row(row) for row in rows]
+    stated = {replace(one, prior="", lb="", ub="") for one in statements if one.prior}
+    for row, one in zip(rows, statements, strict=True):
+        is_made_flat = _text(row["prior"]) == FLAT and _text(row.get("inherited", FLAT)) != FLAT
+        if is_made_flat and stated & {replace(one, coef=""), replace(one, coef="", group="")}:
+            raise one.error("this cannot be flat while its class has a prior. Give the others theirs by row.")
+    return Priors(tuple(statements))
 
 
 def _statements(node: Expression) -> Iterator[Statement]:

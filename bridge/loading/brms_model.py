@@ -1,17 +1,15 @@
 """The formula, family, priors and data of a saved brmsfit, so that it predicts and compares like our own."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from bridge.data.r_files import RCode
 from bridge.data.r_values import RValue, to_frame
+from bridge.data.values import numeric_data
 from bridge.errors import InputError
 from bridge.fitting.brm_fit import BrmFit
-from bridge.fitting.brm_request import Request, new_request
+from bridge.fitting.brm_request import Request, named_columns
 from bridge.formula.families import FAMILIES, family_name
-from bridge.formula.r_arithmetic import OrthogonalPolynomials
+from bridge.formula.priors import read_priors
 from bridge.result.result import Result
 
 _PRIOR_COLUMNS = ("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
@@ -54,11 +52,6 @@ def _request(brmsfit: RValue) -> Request:
             or part.attribute("autocor")
         ):
             raise InputError("its formula has options that only brms has.")
-    if any(
-        "contrasts" in column.attributes and not _has_usual_contrasts(column)
-        for column in brmsfit["data"].elements
-    ):
-        raise InputError("a factor has contrasts of its own.")
 
     def written(part: RValue, *more: str) -> str:
         assert isinstance(part, RCode)
@@ -87,31 +80,15 @@ def _request(brmsfit: RValue) -> Request:
     if len(stanvars) < len(brmsfit["stanvars"].elements):
         raise InputError("it has Stan code of its own.")
     sample_prior = brmsfit["prior"].attribute("sample_prior").scalar or "no"
-    request = new_request(
-        text,
-        to_frame(brmsfit["data"]),
-        f'brmsfamily("{name}", {", ".join(links)})',
-        priors,
-        stanvars,
+    family_text = f'brmsfamily("{name}", {", ".join(links)})'
+    return Request(
+        text.removeprefix("bf(")[:-1] if text == f"bf({main.deparse()})" else text,
+        family_text,
+        read_priors(priors),
+        numeric_data(stanvars),
         sample_prior,
+        named_columns(text, to_frame(brmsfit["data"]), family_text),  # spelt as they were fitted
     )
-    return replace(
-        request, formula=text.removeprefix("bf(")[:-1] if text == f"bf({main.deparse()})" else text
-    )
-
-
-def _has_usual_contrasts(column: RValue) -> bool:
-    """brms writes R's default contrasts onto each factor."""
-    given, count = column.attribute("contrasts"), len(column.attribute("levels").strings)
-    if given.strings:
-        return given.strings == ["contr.poly" if "ordered" in column.classes else "contr.treatment"]
-    scores = np.arange(count, dtype=float)
-    usual = (
-        OrthogonalPolynomials(scores, count - 1).at(scores)
-        if "ordered" in column.classes
-        else np.eye(count)[:, 1:]
-    )
-    return given.numbers.shape == usual.shape and bool(np.allclose(given.numbers, usual))
 
 
 def _check_same_design(request: Request, posterior: dict[str, Any]) -> None:
@@ -121,3 +98,6 @@ def _check_same_design(request: Request, posterior: dict[str, Any]) -> None:
     ]
     if absent := [name for name in names if name not in posterior and not name.startswith("Intercept")]:
         raise InputError(f"its draws lack {absent[0]}.")
+    intercepts = [f"b{predictor.suffix}_Intercept" for predictor in request.model.predictors.values()]
+    if spare := [name for name in posterior if name.startswith("b_") and name not in (*names, *intercepts)]:
+        raise InputError(f"its formula and data do not give {spare[0]}.")

@@ -55,7 +55,7 @@ def hypothesis_table(
     alpha: float,
     robust: bool,
 ) -> pd.DataFrame:
-    if not 0 < alpha < 1:
+    if isinstance(alpha, str) or not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
     rows = []
     for hypothesis in map(parse_hypothesis, as_list(texts)):

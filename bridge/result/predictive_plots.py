@@ -14,7 +14,7 @@ TYPES = ("dens_overlay", "ecdf_overlay", "bars", "stat", "intervals", "scatter_a
 OVERLAYS = TYPES[:2]
 _STATISTICS: dict[str, Callable[..., Floats]] = {
     "mean": np.mean,
-    "sd": np.std,
+    "sd": lambda values: np.std(values, ddof=1),
     "median": np.median,
     "min": np.min,
     "max": np.max,
@@ -32,13 +32,13 @@ def pp_check(
 ) -> Axes:
     """`simulated` is shaped (draw, row)."""
     check_choice("type", kind, TYPES)
+    if isinstance(stat, str):
+        check_choice("stat", stat, list(_STATISTICS))
     ax = axes(ax)
     if kind in OVERLAYS:
         _overlay(ax, y, simulated, kind == "dens_overlay")
         ax.set(xlabel=literal(name), ylabel="density" if kind == "dens_overlay" else "cumulative share")
     elif kind == "stat":
-        if isinstance(stat, str):
-            check_choice("stat", stat, list(_STATISTICS))
         measure = _STATISTICS[stat] if isinstance(stat, str) else stat
         ax.hist([float(measure(row)) for row in simulated], bins=30, color=_SIMULATED, label="simulated")
         ax.axvline(float(measure(y)), color=_OBSERVED, label="observed")

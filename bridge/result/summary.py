@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
+from bridge.arguments import check_flag
 from bridge.arrays import Floats, keep_freed_memory
 from bridge.errors import InputError
 from bridge.result import diagnostics
@@ -17,13 +18,14 @@ MAD_TO_SD = 1.4826
 
 
 def interval_tails(prob: float) -> tuple[float, float]:
-    if not 0 < prob < 1:
+    if isinstance(prob, str) or not 0 < prob < 1:
         raise InputError(f"prob must lie between 0 and 1, such as 0.95, not {prob!r}.")
     return (1 - prob) / 2, (1 + prob) / 2
 
 
 @np.errstate(all="ignore")
 def centre_and_spread(draws: Floats, robust: bool) -> tuple[Floats, Floats]:
+    check_flag("robust", robust)
     flat = diagnostics.pooled(draws)
     if not robust:
         return flat.mean(axis=1), diagnostics.standard_deviation(draws)

@@ -120,7 +120,7 @@ def _fit(text: ModelText, engine: str | None, sampling: Mapping[str, Any]) -> Tr
         "labels": {node: [specification.patients.arms] for node in ("mu_e", "mu_c")}
         | {n: axes for n, axes in text.labels.items() if axes},
         "settings": run.settings | {"trial": record | {"priors": text.priors}},
-        "notes": [note for note in run.notes if note not in run.problems()] if run.notes else [],
+        "notes": [*specification.patients.notes, *(note for note in run.notes if note not in run.problems())],
         "extras": run.extras
         | columns
         | {"means_at_random": means, "means_of_missing": means_of_missing(specification, draws)},

@@ -12,6 +12,7 @@ from bridge.arrays import Array, Floats, Integers
 from bridge.data.tables import find_column
 from bridge.errors import InputError, listing
 from bridge.formula.columns import Column, column_kinds, from_pandas, saved_columns
+from bridge.formula.spelling import respelt_columns
 
 MOST_ARMS = 20
 MOST_COEFFICIENTS = 60
@@ -45,6 +46,7 @@ class Covariate:
 class Patients:
     roles: Mapping[str, Any]  # the names of the columns: effect, cost, arm, cluster and covariates
     columns: Mapping[str, Column]
+    notes: Sequence[str] = ()  # on how the columns were read
 
     @classmethod
     def read(
@@ -67,7 +69,7 @@ class Patients:
             "covariates": names[3 : 3 + len(covariates)],
             "cluster": names[-1] if cluster else None,
         }
-        patients = cls(described, {name: from_pandas(name, frame[name]) for name in names})
+        patients = cls(described, *respelt_columns({name: from_pandas(name, frame[name]) for name in names}))
         patients._check()
         return patients
 
