@@ -83,11 +83,11 @@ def outcome(example):
         return ["failed", "", "", f"{jags_speed:,.0f}", "", _first_line(error)]
     model, posterior = br.same_model(on_jags, on_stan), br.compare(on_jags, on_stan)
     remarks = [model.reason] * (model.verdict != "agree")
-    if posterior.verdict == "differ" and on_jags.problems():
-        remarks.append(f"differed until JAGS ran {LONGER} times longer")
+    if posterior.withheld and on_jags.problems():
+        remarks.append(f"apart until JAGS ran {LONGER} times longer")
         on_jags = on_jags.update(LONGER * JAGS_ITERATIONS // 2, n_thin=LONGER)
         posterior = br.compare(on_jags, on_stan)
-    remarks += [posterior.headline()] * (posterior.verdict == "differ")
+    remarks += [posterior.headline()] * (posterior.verdict == "differ" or bool(posterior.withheld))
     remarks += [
         f"{name}: {re.split('[:,]', fit.problems()[0])[0].lower()}"
         for name, fit in (("JAGS", on_jags), ("Stan", on_stan))

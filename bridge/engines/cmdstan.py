@@ -182,7 +182,7 @@ def _sample(
             adapt_engaged=chosen.warmup > 0,
             adapt_delta=settings.adapt_delta if chosen.warmup > 0 else None,
             output_dir=folder,
-            save_latent_dynamics=with_paths,
+            save_diagnostics=with_paths,
             sig_figs=17,  # its default of 8 would round the draws
             show_progress=False,
             refresh=max(1, (chosen.warmup + settings.draws) // 100),

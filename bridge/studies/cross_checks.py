@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from bridge.agreement.compare import Comparison, compare
+from bridge.agreement.matching import is_bookkeeping
 from bridge.agreement.same_model import same_model
 from bridge.errors import BridgeError, listing
 from bridge.result.columns import split_element
@@ -70,6 +71,8 @@ def _same_posterior(a: Result, b: Result, nodes: list[str], doubts: list[str]) -
         return INCONCLUSIVE, comparison.headline(), True
     if comparison.verdict == INCONCLUSIVE and doubts:
         return INCONCLUSIVE, "; ".join(doubts), True
+    if comparison.verdict == AGREE and all(map(is_bookkeeping, nodes)):
+        return INCONCLUSIVE, f"the runs share only {listing(nodes)}", False
     return comparison.verdict, _unsettled(comparison), False
 
 

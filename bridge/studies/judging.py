@@ -23,6 +23,7 @@ from bridge.studies.verdicts import (
     distrusted,
     judge,
     judge_number,
+    most_precise,
     overall,
 )
 
@@ -49,8 +50,8 @@ class FitJudge:
             found = ClaimOutcome(self._fit.name, claim.label, claim.printed, verdict, findings)
             remarks = [_reasons(findings), self._censoring_remark(claim, findings)]
             note = "; ".join(filter(None, remarks)) if findings else "no engine that ran gives this figure"
-            is_rough = verdict == INCONCLUSIVE and not claim.error
-            found = replace(found, note=note, intended=_sharpest(findings) if is_rough else None)
+            best = most_precise(findings.values()) if verdict == INCONCLUSIVE and not claim.error else None
+            found = replace(found, note=note, intended=best.value if best else None)
             return replace(found, **more)  # type: ignore[arg-type]
 
         plain = self._findings(claim, claim.quantity, claim.printed, claim.label)
@@ -66,7 +67,8 @@ class FitJudge:
                 unexplained = {"note": "the study's account of the error does not fit"}
                 return outcome(verdict, account, **(unexplained if verdict == NOT_REPRODUCED else {}))
         note = " ".join(claim.error.split())
-        return outcome(SOURCE_ERROR, coded or plain, intended=_sharpest(plain), note=note)
+        best = most_precise(plain.values())
+        return outcome(SOURCE_ERROR, coded or plain, intended=best.value if best else None, note=note)
 
     def _censoring_remark(self, claim: Claim, findings: Mapping[str, Finding]) -> str:
         if isinstance(claim.quantity, DicFigure):
@@ -120,14 +122,9 @@ class FitJudge:
         return distrusted(finding, f"the run {diverged}", 2) if diverged else finding
 
 
-def _sharpest(findings: Mapping[str, Finding]) -> float | None:
-    """The most precise value that a converged run gives."""
-    trusted = [finding for finding in findings.values() if finding.is_trusted]
-    return min(trusted, key=lambda finding: finding.mcse).value if trusted else None
-
-
 def _reasons(findings: Mapping[str, Finding]) -> str:
-    reasons = (
-        f.reason if f.blames_source else f"{name}: {f.reason}" for name, f in findings.items() if f.reason
+    """Why the claim is open: what is wrong with the published run, or else with each of ours."""
+    of_source = next((finding.reason for finding in findings.values() if finding.blames_source), "")
+    return of_source or "; ".join(
+        f"{name}: {found.reason}" for name, found in findings.items() if found.reason
     )
-    return "; ".join(dict.fromkeys(reasons))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bridge.studies.outcome import ClaimOutcome, StudyOutcome
 from bridge.studies.runs import COLUMNS
-from bridge.studies.verdicts import INCONCLUSIVE, NOT_REPRODUCED, SOURCE_ERROR
+from bridge.studies.verdicts import INCONCLUSIVE, NOT_REPRODUCED, SOURCE_ERROR, most_precise
 
 _MARKS = {INCONCLUSIVE: "?", NOT_REPRODUCED: "!"}
 LEGEND = "! marks an engine outside its tolerance, and ? one that cannot tell."
@@ -29,8 +29,11 @@ def shown(claim: ClaimOutcome, value: float) -> str:
 def verdict_text(claim: ClaimOutcome) -> str:
     if claim.intended is None:
         return claim.verdict
-    words = "should be" if claim.verdict == SOURCE_ERROR else "our best value is"
-    return f"{claim.verdict}: {words} {shown(claim, claim.intended)}"
+    if claim.verdict != SOURCE_ERROR and (best := most_precise(claim.findings.values())):
+        return (
+            f"{claim.verdict}: our best value is {shown(claim, best.value)} (MCSE {shown(claim, best.mcse)})"
+        )
+    return f"{claim.verdict}: should be {shown(claim, claim.intended)}"
 
 
 def claims_table(outcome: StudyOutcome) -> pd.DataFrame:

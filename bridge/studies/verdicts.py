@@ -5,6 +5,7 @@ also too small to matter, since a rough enough run explains anything.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -132,6 +133,11 @@ def judge_number(printed: Printed, value: float) -> Finding:
     return Finding(
         value, 0.0, allowed, REPRODUCED if gap <= allowed < math.inf else NOT_REPRODUCED, strain=gap / allowed
     )
+
+
+def most_precise(findings: Iterable[Finding]) -> Finding | None:
+    """Among those of converged runs."""
+    return min((found for found in findings if found.is_trusted), key=lambda found: found.mcse, default=None)
 
 
 def overall(findings: list[Finding]) -> str:

@@ -102,13 +102,13 @@ def test_a_paper_s_own_imprecision_is_no_excuse(tmp_path, engines, stated):
     assert claim.intended == pytest.approx(31 / 102, abs=0.004)
 
 
-def slow_line(folder, lines):
+def slow_line(folder, lines, centre=0):
     """JAGS moves the intercept and the slope one at a time, and the covariate is far from zero."""
     rng = np.random.default_rng(0)
     x = rng.normal(70, 7, 30).round(1)
     model = "for (i in 1:30) { y[i] ~ dt(a + b * x[i], 1, 10) }\n a ~ dnorm(0, 1e-4); b ~ dnorm(0, 1e-4)"
-    data = {"x": x, "y": (0.1 * x + rng.normal(0, 1, 30)).round(2)}
-    return study(folder, f"{model}; c ~ dnorm(0, 1)", data, lines)
+    data = {"x": x - centre, "y": (0.1 * x + rng.normal(0, 1, 30)).round(2)}
+    return study(folder, model, data, lines)
 
 
 def test_slow_mixing_gives_the_precise_value_and_no_pass(tmp_path):
@@ -121,8 +121,8 @@ def test_slow_mixing_gives_the_precise_value_and_no_pass(tmp_path):
 
 
 def test_an_unconverged_cross_check_is_lengthened_or_bars_a_pass(tmp_path):
-    lines = 'published = { sampler = "stan" }\ndraws = 2000\nfigures.b = { mean = 0.043 }'
-    short, longer = (br.validate(slow_line(tmp_path, lines), budget=budget) for budget in (1, 100))
+    lines = 'published = { sampler = "stan" }\ndraws = 1000\nfigures.b = { mean = 0.043 }'
+    short, longer = (br.validate(slow_line(tmp_path, lines, 50), budget=budget) for budget in (1, 16))
     assert [claim.verdict for claim in short.studies[0].claims] == ["reproduced"]
     assert (short.verdict, longer.verdict) == ("inconclusive", "passed")
     short.to_junit(tmp_path / "junit.xml")
