@@ -139,9 +139,16 @@ def apply(
 ) -> Any:
     """One of brms's methods, such as posterior_epred, on the given draws. `re_formula` is checked R code."""
     body = """
+        fit <- with_draws(draws, names)
+        kept <- from_text(re_formula)
+        # brms passes over a term that the model lacks, and so predicts with no group effects.
+        for (term in if (!is.null(kept)) sprintf("(%s)", labels(terms(kept)))) {
+            if (is.null(standata(fit, re_formula = reformulate(term))[["N_1"]])) {
+                stop("re_formula has ", term, ", but the model has no such effects.")
+            }
+        }
         set.seed(seed)
-        options["re_formula"] <- list(from_text(re_formula))
-        do.call(getExportedValue("brms", method), c(list(with_draws(draws, names)), options))
+        do.call(getExportedValue("brms", method), c(list(fit, re_formula = kept), options))
     """
     values = {"method": method, "options": dict(options), "re_formula": re_formula, "seed": seed}
     return run(job, body, draws=columns.stack().T, names=np.array(columns.names), **values)

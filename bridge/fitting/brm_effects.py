@@ -11,10 +11,12 @@ from matplotlib.axes import Axes
 from bridge.arguments import as_list, whole_number
 from bridge.arrays import Floats
 from bridge.data.tables import read_table
-from bridge.errors import InputError, suggestion
+from bridge.errors import InputError, listing, suggestion, warn
+from bridge.formula.columns import from_pandas
 from bridge.formula.groups import GroupEffect
 from bridge.formula.model import Model, addition_variables, term_variables
 from bridge.formula.names import label
+from bridge.formula.spelling import spelt_as_fitted
 from bridge.plotting import axes, colour, literal
 from bridge.result.summary import centre_and_spread, interval_tails
 from bridge.syntax.tree import Call, Expression, Name, walk
@@ -101,6 +103,7 @@ class Grids:
         }
         self._conditions = [typical | dict.fromkeys(self._trials, 1) | row for row in self._rows(conditions)]
         self._check_names(int_conditions, self._predictors, "predictor")
+        self._groupings = groupings
 
     def _names(self, nodes: Iterable[Expression]) -> list[str]:
         parts = (part for node in nodes for part in walk(node))
@@ -118,6 +121,8 @@ class Grids:
             return [{"cond__": "1"}]
         table = read_table(conditions).drop_duplicates()
         self._check_names(table.columns, [*self._columns, "cond__"], "variable")
+        if unused := [name for name in table.columns if name not in (*self._predictors, "cond__")]:
+            warn(f"conditions has {listing(unused)}, which the model, as re_formula leaves it, does not use.")
         if table.empty:
             raise InputError("conditions has no rows.")
         return [{"cond__": str(place)} | row for place, row in enumerate(table.to_dict("records"), 1)]
@@ -141,8 +146,20 @@ class Grids:
         frame = pd.DataFrame(
             [row | dict(zip(names, point, strict=True)) for row in self._conditions for point in points]
         )
+        for name in self._groupings:
+            self._check_groups(name, frame[name])
         frame.attrs["is_curve"] = names[0] not in self._levels
         return frame
+
+    def _check_groups(self, name: str, given: pd.Series[Any]) -> None:
+        """brms takes a misspelt group for a new one."""
+        fitted = self._columns[name].as_factor().levels
+        for level in spelt_as_fitted(name, from_pandas(name, given).as_factor(), fitted).levels:
+            if level not in fitted:
+                raise InputError(
+                    f"{name} has no level '{level}'. For a new group, leave {name} out or missing."
+                    + suggestion(level, fitted)
+                )
 
     def _values(self, name: str, is_first: bool) -> list[Any]:
         values = self._columns[name].values

@@ -63,7 +63,7 @@ def beta_density(logit: Any, a: Any, b: Any) -> Floats:
 
 def gamma_tails(log_x: Any, shape: Any) -> Tails:
     x = np.exp(log_x)
-    areas = special.gammainc(shape, x), special.gammaincc(shape, x)
+    areas = _areas(special.gammainc, special.gammaincc, shape, x)
     return _tails(areas, shape - x, gamma_density, log_x, shape)
 
 
@@ -71,9 +71,18 @@ def beta_tails(logit: Any, a: Any, b: Any) -> Tails:
     x, rest = special.expit(logit), special.expit(-logit)
     is_low = logit < 0
     nearer = np.where(is_low, a, b), np.where(is_low, b, a), np.minimum(x, rest)
-    near, far = special.betainc(*nearer), special.betaincc(*nearer)
+    near, far = _areas(special.betainc, special.betaincc, *nearer)
     areas = np.where(is_low, near, far), np.where(is_low, far, near)
     return _tails(areas, a * rest - b * x, beta_density, logit, a, b)
+
+
+def _areas(below: Callable[..., Any], above: Callable[..., Any], *arguments: Any) -> tuple[Floats, Floats]:
+    """`above` is slow, so it is asked only where subtracting would lose digits."""
+    lower = below(*arguments)
+    upper = np.array(1 - lower)
+    is_small = upper < 1e-3
+    upper[is_small] = above(*(np.broadcast_to(values, upper.shape)[is_small] for values in arguments))
+    return lower, upper
 
 
 def _tails(areas: Tails, slope: Any, density: Callable[..., Floats], at: Any, *shapes: Any) -> Tails:

@@ -246,5 +246,8 @@ def test_options_reach_brms_where_only_it_reads_the_model(grouped):
         np.testing.assert_allclose(
             foreign.posterior_epred(new, **options), grouped.posterior_epred(new, **options)
         )
+    for text in ("~ (1 | a)", "~ (1 | h) + (z | g)"):
+        with pytest.raises(br.BridgeError, match="no such effects"):
+            foreign.posterior_epred(new, re_formula=text)
     assert (foreign.posterior_predict(new) != foreign.posterior_predict(new)).all()
     assert np.isfinite(foreign.conditional_effects("a", re_formula=None)["a"][SUMMARIES]).all(axis=None)
