@@ -8,15 +8,17 @@ from bridge.agreement.outputs import Outputs, PairedOutputs
 from bridge.agreement.pairing import NameMapping
 from bridge.agreement.probing import DEEPEST_DROP, ROUNDING_ROOM, Probe, Prober
 from bridge.agreement.random_outputs import RandomComparison, compare_random
+from bridge.agreement.states import unseen_states
 from bridge.agreement.thresholds import crossings, extremes
 from bridge.errors import listing
-from bridge.result.density import Point, rounding_allowance, unequal_cells
+from bridge.result.density import NOISE_SHARE, Point, rounding_allowance, unequal_cells
 
 _FEWEST_POINTS = 3
 _MOST_CONFIRMED = 6
 _SIMULATED_POINTS = 8
 _POOL = 10  # the extremes are those of this many times the draws that are searched
 _COARSEST = 1.0  # a log density that is known no better than this shows nothing
+_FINEST_SHARE = 1e-13
 
 type Pair = tuple[Probe, Probe]  # a point, and the one that it is held against
 
@@ -59,12 +61,15 @@ class Examination:
         pairs = [(probe, base) for probe in self.probes]
         if not any(probe.departs_from(base) for probe in self.probes):
             pairs += prober.wider(finite)
+        if not any(probe.is_one_sided or prober.parts(probe, origin) for probe, origin in pairs):
+            pairs += [(probe, base) for probe in unseen_states(prober, base, finite)]
         sides = Outputs(prober.a, [p.a for p in finite]), Outputs(prober.b, [p.b for p in finite])
         self._outputs = outputs = PairedOutputs(*sides, self._mapping, self._names)
         self.compared = [link.name for link in outputs.fixed]
         self.unequal = list(outputs.misshapen)
         self.probes = [probe for probe, _ in pairs]
         self._compare(pairs, outputs)
+        self._compare_small_cells(outputs, finite)
         others: list[Probe] = []
         if searched and not (self.findings or self.unequal):
             others = self._search(pools, count, searched, base, outputs)
@@ -112,7 +117,18 @@ class Examination:
             if nodes := [node for node in _unequal(outputs, probe, base) if node not in self.unequal]:
                 self.unequal += self._beyond_rounding(outputs, probe, nodes)
 
-    def _beyond_rounding(self, outputs: PairedOutputs, probe: Probe, nodes: Collection[str]) -> list[str]:
+    def _compare_small_cells(self, outputs: PairedOutputs, finite: Sequence[Probe]) -> None:
+        """A risk may share a node with a budget. A gap at every draw is no accident, though small beside that."""
+        nodes = [name for name in self.compared if name not in self.unequal]
+        for probe in finite:
+            found = outputs.unequal(probe.a, probe.b, share=_FINEST_SHARE) if nodes else []
+            found = [node for node in nodes if node in found]
+            nodes = self._beyond_rounding(outputs, probe, found, _FINEST_SHARE) if found else []
+        self.unequal += nodes
+
+    def _beyond_rounding(
+        self, outputs: PairedOutputs, probe: Probe, nodes: Collection[str], share: float = NOISE_SHARE
+    ) -> list[str]:
         nudged = self.prober.nudged(probe)
         a, b = outputs.a.vector(probe.a.derived), outputs.b.vector(probe.b.derived)
         found = []
@@ -121,7 +137,7 @@ class Examination:
             blur_b = np.fmax(*(np.abs(outputs.b.vector(each.b.derived) - b) for each in nudged))
             for link in (link for link in outputs.fixed if link.name in nodes):
                 x, y, blur = a[link.a], b[link.b], blur_a[link.a] + blur_b[link.b]
-                is_unequal = unequal_cells(x, y) | (np.isnan(x) != np.isnan(y))
+                is_unequal = unequal_cells(x, y, share) | (np.isnan(x) != np.isnan(y))
                 if (is_unequal & ~(np.abs(x - y) < ROUNDING_ROOM * blur)).any():
                     found.append(link.name)
         return found

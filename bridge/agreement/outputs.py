@@ -9,7 +9,7 @@ from bridge.agreement.pairing import Layout, NameMapping, spelling
 from bridge.arguments import as_list
 from bridge.arrays import Booleans, Floats, Integers
 from bridge.result.columns import split_element
-from bridge.result.density import Density, Evaluation, unequal_cells
+from bridge.result.density import NOISE_SHARE, Density, Evaluation, unequal_cells
 
 
 class Outputs:
@@ -113,7 +113,9 @@ class PairedOutputs:
             ):
                 yield Link(name, ours, np.concatenate(theirs))
 
-    def unequal(self, a: Evaluation, b: Evaluation, only_whole: bool = False) -> list[str]:
+    def unequal(
+        self, a: Evaluation, b: Evaluation, only_whole: bool = False, share: float = NOISE_SHARE
+    ) -> list[str]:
         """The fixed outputs that differ. `only_whole` heeds only whole numbers, which rounding cannot part."""
         if not (a.derived and b.derived):
             return []
@@ -125,7 +127,9 @@ class PairedOutputs:
                 is_unequal = (x != y) & _is_small_whole(x) & _is_small_whole(y)
             else:
                 is_unequal = (
-                    unequal_cells(x, y) | (np.isnan(x) & np.isfinite(y)) | (np.isfinite(x) & np.isnan(y))
+                    unequal_cells(x, y, share)
+                    | (np.isnan(x) & np.isfinite(y))
+                    | (np.isfinite(x) & np.isnan(y))
                 )
             if is_unequal.any():
                 found.append(link.name)

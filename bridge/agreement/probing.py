@@ -10,6 +10,7 @@ import numpy as np
 
 from bridge.agreement.pairing import Layout
 from bridge.arrays import Booleans, Floats, Integers
+from bridge.errors import EngineError
 from bridge.result.density import Density, Evaluation, Point, rounding_allowance
 
 _WIDENINGS = (3, 2, 1.5, 1.2)
@@ -25,7 +26,7 @@ _LAST_DIGITS = 1e-14
 
 
 class Probe(NamedTuple):
-    kind: str  # "posterior", "wider", "threshold" or "bounds"
+    kind: str  # "posterior", "wider", "state", "threshold" or "bounds"
     vector: Floats
     a: Evaluation
     b: Evaluation
@@ -82,6 +83,13 @@ class Prober:
     def at(self, vector: Floats, kind: str) -> Probe:
         first, second = self.points(vector)
         return Probe(kind, vector, self.a.evaluate(first), self.b.evaluate(second))
+
+    def attempt(self, vector: Floats, kind: str) -> Probe | None:
+        """For a point that may make no sense. JAGS does not compile an index that is out of range."""
+        try:
+            return self.at(vector, kind)
+        except EngineError:
+            return None
 
     def posterior(self, draws: Sequence[Sequence[Point]]) -> list[Probe]:
         """At the draws of `a` and those of `b`, less those that their own side cannot evaluate."""
@@ -140,22 +148,25 @@ class Prober:
 
     def bounds(self, base: Probe) -> Iterator[tuple[str, Probe]]:
         """Points that one side allows, and that lie outside a parameter's own range on the other."""
-        points = self.points(base.vector)
-        limits = np.array([self._limits(side, point) for side, point in enumerate(points)])
-        for number, node in enumerate(points[0]):
+        point, limits = self.points(base.vector)[0], self.limits(base)
+        for number, node in enumerate(point):
             values = base.vector[self.nodes == node]
-            if (values == np.round(values)).all() or _is_constrained(points[0][node]):
+            is_count = bool((values == np.round(values)).all())
+            if not is_count and _is_constrained(point[node]):
                 continue
-            stretches = _STRETCHES if number < _MOST_NODES else ()
+            stretches = _STRETCHES if number < _MOST_NODES and not is_count else ()
             vectors = chain(
-                _beside_limits(base.vector, limits, np.flatnonzero(self.nodes == node)),
+                _beside_limits(base.vector, limits, np.flatnonzero(self.nodes == node), is_count),
                 (np.where(self.nodes == node, base.vector * stretch, base.vector) for stretch in stretches),
             )
-            probes = (self.at(vector, "bounds") for vector in vectors)
-            for probe in probes:
+            for probe in filter(None, (self.attempt(vector, "bounds") for vector in vectors)):
                 if _breaks_one_bound(probe) or (probe.is_one_sided and probe.drop(base) < DEEPEST_DROP):
                     yield node, probe
                     break
+
+    def limits(self, probe: Probe) -> Floats:
+        """Where the ranges seem to end, shaped (side, end, coordinate)."""
+        return np.array([self._limits(side, point) for side, point in enumerate(self.points(probe.vector))])
 
     def _limits(self, side: int, point: Point) -> Floats:
         """The lower end of each coordinate, and the upper one."""
@@ -172,7 +183,7 @@ class Prober:
         return {node: probe for node, probe in moved if self.parts(probe, base)}
 
 
-def _beside_limits(base: Floats, limits: Floats, cells: Integers) -> Iterator[Floats]:
+def _beside_limits(base: Floats, limits: Floats, cells: Integers, is_count: bool) -> Iterator[Floats]:
     """Where the sides' limits (side, end, coordinate) are not alike, one cell just inside and outside each."""
     is_unlike = ~np.isclose(limits[0][:, cells], limits[1][:, cells], rtol=1e-6, atol=0)
     for end, unlike in enumerate(is_unlike):
@@ -180,7 +191,7 @@ def _beside_limits(base: Floats, limits: Floats, cells: Integers) -> Iterator[Fl
         for cell in cells[unlike][kinds[:_MOST_CELLS]]:
             for limit in (limit for limit in limits[:, end, cell] if np.isfinite(limit)):
                 step = 1e-7 * (abs(limit) or abs(base[cell]))
-                for value in (limit - step, limit + step):
+                for value in np.round(limit) + np.arange(-1, 2) if is_count else (limit - step, limit + step):
                     yield np.where(np.arange(len(base)) == cell, value, base)
 
 

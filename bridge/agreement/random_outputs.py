@@ -21,6 +21,7 @@ _MOST_DRAWS, _FEWEST_DRAWS = 40_000, 400
 _COMPARED_VALUES, _COMPUTED_VALUES = 1e6, 4e7  # the budget of each side
 _CUTS = (0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998)
 _MOST_PAIRED_CELLS = 120
+_ROUNDS, _RETESTED_CELLS = 2, 20
 _POWER_Z = 2.33  # for a power of 99%
 
 type Points = Sequence[tuple[Point, Point]]
@@ -34,14 +35,45 @@ class RandomComparison(NamedTuple):
 
 
 def compare_random(outputs: PairedOutputs, points: Points, others: Points, seed: int) -> RandomComparison:
-    """Each of `points` is tested alone, and all are tested together with `others`, which get fewer draws."""
+    """Each of `points` is tested alone, and all are tested together with `others`, which get fewer draws.
+
+    Many cells leave few draws for each. So the small nodes, and the cells that came closest to differing, are
+    then tested on many more. Those draws are fresh, which keeps the choice from biasing the test.
+    """
+    rng = np.random.default_rng(seed)
     links = outputs.random
-    owners = np.repeat(np.arange(len(links)), [len(link.a) for link in links])
+    found, suspicion = _test(outputs, links, points, others, rng)
+    if not found.draws or found.unequal:
+        return found
+    closer = _worth_more_draws(links, suspicion)
+    if _affordable_draws(outputs, closer) < 2 * _affordable_draws(outputs, links):
+        return found
+    again = _test(outputs, closer, points, others, rng)[0]
+    return found._replace(unequal=again.unequal, entangled=found.entangled or again.entangled)
+
+
+def _affordable_draws(outputs: PairedOutputs, links: Sequence[Link]) -> int:
     computed = max(len(side.is_defined) for side in (outputs.a, outputs.b))
-    budget = min(_COMPARED_VALUES / len(owners), _COMPUTED_VALUES / computed)
-    total = int(np.clip(budget, _FEWEST_DRAWS, _MOST_DRAWS))
+    budget = min(_COMPARED_VALUES / sum(len(link.a) for link in links), _COMPUTED_VALUES / computed)
+    return int(np.clip(budget, _FEWEST_DRAWS, _MOST_DRAWS))
+
+
+def _worth_more_draws(links: Sequence[Link], suspicion: Floats) -> list[Link]:
+    sizes = np.array([len(link.a) for link in links])
+    smallest = np.argsort(np.repeat(sizes, sizes), kind="stable")[:_RETESTED_CELLS]
+    is_chosen = np.isin(np.arange(sizes.sum()), [smallest, np.argsort(-suspicion)[:_RETESTED_CELLS]])
+    parts = zip(links, np.split(is_chosen, np.cumsum(sizes)[:-1]), strict=True)
+    return [Link(link.name, link.a[chosen], link.b[chosen]) for link, chosen in parts if chosen.any()]
+
+
+def _test(
+    outputs: PairedOutputs, links: Sequence[Link], points: Points, others: Points, rng: np.random.Generator
+) -> tuple[RandomComparison, Floats]:
+    """The outcome, and for each cell its largest statistic over all the points together."""
+    owners = np.repeat(np.arange(len(links)), [len(link.a) for link in links])
+    total = _affordable_draws(outputs, links)
     counts = [total // len(points)] * len(points) + [max(1, total // 4 // max(1, len(others)))] * len(others)
-    seeds = np.random.default_rng(seed).choice(2**31, (len(counts), 2), replace=False).tolist()
+    seeds = rng.choice(2**31, (len(counts), 2), replace=False).tolist()
     crossed = _spread_over_nodes(owners)
     sums: list[Floats] = []
     draws = 0
@@ -55,13 +87,13 @@ def compare_random(outputs: PairedOutputs, points: Points, others: Points, seed:
         sums += [found] * (number < len(points))
         draws += count
     if draws < total / 2:
-        return RandomComparison([], [], 0, np.inf)
-    limit = np.sqrt(2 * np.log(2 * len(sums) * sums[0].shape[1] / FALSE_ALARM))
-    is_beyond = np.any(
-        [np.abs(first) > limit * np.sqrt(np.maximum(second, 1e-6)) for first, second in sums], 0
-    )
-    unequal, entangled = _blamed(is_beyond, links, owners, crossed)
-    return RandomComparison(unequal, entangled, draws, _detectable(limit, draws))
+        return RandomComparison([], [], 0, np.inf), np.empty(0)
+    limit = np.sqrt(2 * np.log(2 * _ROUNDS * len(sums) * sums[0].shape[1] / FALSE_ALARM))
+    statistics = np.array([np.abs(first) / np.sqrt(np.maximum(second, 1e-6)) for first, second in sums])
+    unequal, entangled = _blamed((statistics > limit).any(axis=0), links, owners, crossed)
+    alone = statistics[0, : -3 * (len(crossed) + len(links)) ** 2].reshape(-1, len(owners) + len(links))
+    suspicion = alone[:, : len(owners)].max(axis=0)
+    return RandomComparison(unequal, entangled, draws, _detectable(limit, draws)), suspicion
 
 
 def _detectable(limit: float, draws: int) -> float:

@@ -7,6 +7,8 @@ from functools import cached_property, reduce
 import numpy as np
 
 from bridge.arrays import Booleans, Floats
+from bridge.bugs.censoring import with_censoring
+from bridge.bugs.relations import Relation
 from bridge.bugs.schedule import descendants, masks
 from bridge.bugs.stan_program import Written, write_audit
 from bridge.bugs.terms import Variable, evaluate
@@ -47,6 +49,11 @@ class TranslatedDensity(Density):
         """The cells that are drawn after sampling, or computed from those."""
         lowered = self._translation.lowered
         return descendants(lowered.graph.deterministic, (draw.node for draw in lowered.draws)).by_name()
+
+    @cached_property
+    def _censored(self) -> list[Relation]:
+        graph = self._translation.graph
+        return with_censoring(graph.unobserved, graph.observed_functions)
 
     @cached_property
     def _audit(self) -> tuple[Written, Program]:
@@ -140,9 +147,9 @@ class TranslatedDensity(Density):
                 cells = np.where(np.ravel(self.free[name]), np.ravel(point[name]), cells)
             state[variable] = cells
         limits = {name: np.full((2, cells.size), np.nan) for name, cells in self.free.items()}
-        for relation in (r for r in graph.unobserved if not r.node.shape):
+        for relation in (r for r in self._censored if not r.node.shape):
             assert relation.distribution is not None
-            ranges = relation.distribution.support(*relation.terms), relation.truncation
+            ranges = relation.distribution.support(*relation.terms), relation.truncation, relation.censoring
             for side, (widest, narrower) in enumerate(((-np.inf, np.maximum), (np.inf, np.minimum))):
                 ends = (evaluate(end, state) for bounds in ranges if (end := bounds[side]) is not None)
                 limits[relation.node.variable.name][side, relation.node.cells] = reduce(
@@ -182,7 +189,8 @@ class Marginal(Density):
         evaluation, conditional = self._translated.evaluate_in_parts(whole)
         if not np.isfinite(evaluation.log_density):
             return evaluation
-        joint, random = self._joint.evaluate(whole), self._translated.after_draws
+        joint = evaluation if self._joint is self._translated else self._joint.evaluate(whole)
+        random = self._translated.after_draws
         derived = {
             name: np.where(random.get(name, False), np.nan, value) for name, value in joint.derived.items()
         }
@@ -201,4 +209,4 @@ class Marginal(Density):
         return self._translated.limits(self._translated.completed_from_nodes(point, seed=1))
 
     def quicker(self) -> Density:
-        return self if (joint := self._joint.quicker()) is self._joint else Marginal(joint, self._translated)
+        return Marginal(self._translated, self._translated)

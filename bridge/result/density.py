@@ -22,6 +22,7 @@ class Evaluation(NamedTuple):
 
 OUT_OF_BOUNDS = Evaluation(-np.inf, {}, True)
 IMPOSSIBLE = Evaluation(-np.inf, {})
+NOISE_SHARE = 1e-9
 
 
 class Density(ABC):
@@ -67,10 +68,11 @@ def rounding_allowance(*log_densities: float) -> float:
     return 1e-8 + 1e-10 * max(map(abs, log_densities))
 
 
-def unequal_cells(a: Floats, b: Floats) -> Booleans:
-    """Among the cells that both define. A node is often a difference of nearly equal numbers."""
+def unequal_cells(a: Floats, b: Floats, share: float = NOISE_SHARE) -> Booleans:
+    """Among the cells that both define. A node is often a difference of nearly equal numbers, so a gap below
+    `share` of its largest cell does not count."""
     scale = np.max(np.abs(a), where=np.isfinite(a), initial=0)
-    return np.asarray(~(np.isclose(a, b, rtol=1e-7, atol=1e-10 + 1e-9 * scale) | np.isnan(a) | np.isnan(b)))
+    return np.asarray(~(np.isclose(a, b, rtol=1e-7, atol=1e-10 + share * scale) | np.isnan(a) | np.isnan(b)))
 
 
 def chosen_draws(posterior: Mapping[str, Floats], count: int, seed: int) -> list[dict[str, Floats]]:
