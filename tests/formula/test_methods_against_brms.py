@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 import bridge as br
-from bridge.engines import brms
+from bridge.engines import brms, r
+from bridge.fitting.brm_update import updated_call
 from bridge.formula.draws import prior_draws
 from tests.formula.random_fits import fit_at_random_points, patients
 
@@ -17,7 +18,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:Pareto k")
 
 def in_brms(fit, calls, **values):
     """R's answer to each call, by its text. `fit` there is a brmsfit around our draws."""
-    body = f"fit <- with_draws(draws, names); set.seed(1); suppressMessages(list({', '.join(calls)}))"
+    body = f"""
+        fit <- with_draws(draws, names)
+        fit$fit@stan_args <- list(list(method = "sampling", algorithm = "NUTS"))
+        set.seed(1)
+        suppressMessages(list({", ".join(calls)}))
+    """
     columns = fit.columns()
     found = brms.run(fit.request.job, body, draws=columns.stack().T, names=np.array(columns.names), **values)
     return dict(zip(calls, found, strict=True))
@@ -251,3 +257,63 @@ def test_options_reach_brms_where_only_it_reads_the_model(grouped):
             foreign.posterior_epred(new, re_formula=text)
     assert (foreign.posterior_predict(new) != foreign.posterior_predict(new)).all()
     assert np.isfinite(foreign.conditional_effects("a", re_formula=None)["a"][SUMMARIES]).all(axis=None)
+
+
+def test_ndraws_takes_whole_draws_once_each(grouped):
+    (theirs,) = in_brms(grouped, ["posterior_epred(fit)"]).values()
+    gaps = abs(grouped.posterior_epred(ndraws=20)[:, None] - theirs).max(axis=2)
+    assert gaps.min(axis=1).max() < 1e-9 and len(set(gaps.argmin(axis=1))) == 20
+
+
+def test_conditional_effects_of_transformed_predictors():
+    formula = "y | weights(late) ~ poly(x, 2) + a * log(z) + flag + offset(share)"
+    fit = fit_at_random_points(formula, "gaussian", None, patients(1))
+    (theirs,) = in_brms(fit, ["lapply(conditional_effects(fit), `[`, columns)"], columns=SUMMARIES).values()
+    ours = fit.conditional_effects()
+    assert sorted(ours) == sorted(theirs)
+    for name, table in ours.items():
+        np.testing.assert_allclose(table[SUMMARIES], theirs[name][SUMMARIES], atol=1e-9, err_msg=name)
+
+
+def test_the_summary():
+    fit = br.brm("y ~ x + a", patients(1), seed=1)
+    for options, in_r in (({}, ""), ({"robust": True, "prob": 0.8}, "robust = TRUE, prob = 0.8")):
+        # Under another algorithm, brms does not look for the sampler's records.
+        summary = f"summary(replace(fit, 'algorithm', 'fixed_param'), {in_r})"
+        (theirs,) = in_brms(fit, [f"with({summary}, rbind(fixed, spec_pars))"]).values()
+        ours = fit.summary([*(f"b_{name}" for name in theirs.index[:-1]), "sigma"], **options)
+        shared = ours.iloc[:, [0, 1, 2, 4]].join(ours[["rhat", "ess_bulk", "ess_tail"]])
+        np.testing.assert_allclose(shared, theirs, rtol=1e-8)
+
+
+def test_prior_summary():
+    prior = "prior(normal(0, 2), lb = -1) + prior(exponential(1), class = sd, group = g, coef = x)"
+    fit = fit_at_random_points("bf(y ~ x + a + (x || g), sigma ~ z)", "student", prior, patients(1))
+    (theirs,) = in_brms(fit, ["as.data.frame(prior_summary(fit, all = FALSE))"]).values()
+    ours = fit.prior_summary().query("source != '(vectorized)' and prior != '(flat)'")
+    columns = ["class", "coef", "group", "dpar", "prior", "lb", "ub", "source"]
+    assert sorted(ours[columns].to_numpy().tolist()) == sorted(theirs[columns].to_numpy().tolist())
+
+
+@pytest.mark.parametrize("change", [". ~ . - x", "~ . + x:z", "cost ~ .", ". ~ z + (1 | h)"])
+def test_update_edits_the_formula_and_keeps_the_priors_that_apply(change):
+    prior = "prior(normal(0, 2), coef = x) + prior(normal(0, 3), coef = z) + prior(normal(0, 1), class = sd)"
+    # brms would keep the defaults that it took from the old response.
+    prior += " + prior(normal(0, 9), class = Intercept) + prior(normal(0, 4), class = sigma)"
+    data = patients(1)
+    fit = fit_at_random_points("y ~ x + z + (1 | g)", "gaussian", prior, data)
+    call = updated_call(fit.request, {}, change, data, {})
+    updated = f"update(fit, {change}, newdata = rows, recompile = TRUE, empty = TRUE)"
+    (theirs,) = in_brms(fit, [f"as.character(stancode({updated}))"], rows=data).values()
+    assert br.stancode(**call, engine="r") == theirs[0]
+
+
+def test_a_saved_brmsfit_keeps_its_contrasts(tmp_path):
+    code = "function(d, file) { d$a <- C(factor(d$a), helmert); saveRDS(d, file) }"
+    r.call(code, d=patients(1), file=tmp_path / "d.rds")
+    fit = br.brm("y ~ a * x", tmp_path / "d.rds", seed=1)
+    calls = ["saveRDS(fit, file)", "posterior_epred(fit, data.frame(a = 'placebo', x = 2))"]
+    _, expected = in_brms(fit, calls, file=tmp_path / "fit.rds").values()
+    np.testing.assert_allclose(
+        br.load(tmp_path / "fit.rds").posterior_epred({"a": "placebo", "x": 2}), expected
+    )
