@@ -355,11 +355,12 @@ _ALIASES = {
     "dbinom": "dbin",
     "dchisq": "dchisqr",
     "ddirich": "ddirch",
+    "dggamma": "dgen.gamma",
+    "dmultinom": "dmulti",
     "dnbinom": "dnegbin",
+    "dnchisq": "dnchisqr",
     "dweibull": "dweib",
 }
-DISTRIBUTIONS |= {
-    alias: DISTRIBUTIONS[name] for alias, name in (_ALIASES | {"dggamma": "dgen.gamma"}).items()
-}
+DISTRIBUTIONS |= {alias: DISTRIBUTIONS[name] for alias, name in _ALIASES.items()}
 # Functions that can stand after a ~, so that their value can be observed.
 OBSERVABLE_FUNCTIONS = ("dinterval", "dround", "dsum", "sum")
