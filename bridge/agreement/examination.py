@@ -174,9 +174,9 @@ class Examination:
 
     def _test_bounds(self, base: Probe) -> None:
         for node, probe in self.prober.bounds(base):
-            moved = probe.vector[probe.vector != base.vector][0]
+            moved = probe.vector[(probe.vector != base.vector) & (self.prober.nodes == node)]
             side = "a" if np.isfinite(probe.a.log_density) else "b"
-            self.findings.append(f"The bounds of {node} differ: only {side} allows {moved:.3g}.")
+            self.findings.append(f"The bounds of {node} differ: only {side} allows {moved[0]:.8g}.")
             self.parameters.append(node)
             self.probes.append(probe)
 

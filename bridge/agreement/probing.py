@@ -17,7 +17,7 @@ _WIDENINGS = (3, 2, 1.5, 1.2)
 # A probability within exp(-25) of 1 has lost most of its digits, which no two programs lose alike.
 DEEPEST_DROP = 25.0
 # Multiples that take a parameter past any bound that people write, however far from the posterior.
-_STRETCHES = (1e9, 1e4, 300.0, 10.0, 0.1, 1e-4, 1e-9, -1.0, -1e4)
+_STRETCHES = (1e9, 1e4, 300.0, 10.0), (-1e4, -1.0, 1e-9, 1e-4, 0.1)
 _MOST_NODES = 60
 _MOST_CELLS = 4
 ROUNDING_ROOM = 10  # how far beyond the effect of a nudge a difference must be
@@ -154,14 +154,36 @@ class Prober:
             is_count = bool((values == np.round(values)).all())
             if not is_count and _is_constrained(point[node]):
                 continue
-            stretches = _STRETCHES if number < _MOST_NODES and not is_count else ()
-            vectors = chain(
-                _beside_limits(base.vector, limits, np.flatnonzero(self.nodes == node), is_count),
-                (np.where(self.nodes == node, base.vector * stretch, base.vector) for stretch in stretches),
+            is_own = self.nodes == node
+            probes = chain(
+                self._beside_limits(base, limits, is_own, is_count),
+                self._stretched(base, is_own) if number < _MOST_NODES and not is_count else (),
             )
-            for probe in filter(None, (self.attempt(vector, "bounds") for vector in vectors)):
+            for probe in probes:
                 if _breaks_one_bound(probe) or (probe.is_one_sided and probe.drop(base) < DEEPEST_DROP):
                     yield node, probe
+                    break
+
+    def _stretched(self, base: Probe, is_own: Booleans) -> Iterator[Probe]:
+        """From far out inwards. A range has no gaps, so all is allowed inside a point that both allow."""
+        for stretches in _STRETCHES:
+            for stretch in stretches:
+                if probe := self.attempt(np.where(is_own, base.vector * stretch, base.vector), "bounds"):
+                    yield probe
+                    if probe.is_finite:
+                        break
+
+    def _beside_limits(
+        self, base: Probe, limits: Floats, is_own: Booleans, is_count: bool
+    ) -> Iterator[Probe]:
+        """Near the posterior the data can rule out a limit on both sides. Coefficients near zero seldom do."""
+        is_coefficient = np.isinf(limits).all(axis=(0, 1)) & (base.vector != np.round(base.vector))
+        neutral = np.where(is_coefficient & ~is_own, base.vector / 1000, base.vector)
+        for cell, value in _unlike_limits(base.vector, limits, np.flatnonzero(is_own), is_count):
+            for origin in (base.vector, neutral):
+                probe = self.attempt(np.where(np.arange(len(origin)) == cell, value, origin), "bounds")
+                if probe and (probe.is_finite or probe.is_one_sided):
+                    yield probe
                     break
 
     def limits(self, probe: Probe) -> Floats:
@@ -183,7 +205,9 @@ class Prober:
         return {node: probe for node, probe in moved if self.parts(probe, base)}
 
 
-def _beside_limits(base: Floats, limits: Floats, cells: Integers, is_count: bool) -> Iterator[Floats]:
+def _unlike_limits(
+    base: Floats, limits: Floats, cells: Integers, is_count: bool
+) -> Iterator[tuple[int, float]]:
     """Where the sides' limits (side, end, coordinate) are not alike, one cell just inside and outside each."""
     is_unlike = ~np.isclose(limits[0][:, cells], limits[1][:, cells], rtol=1e-6, atol=0)
     for end, unlike in enumerate(is_unlike):
@@ -192,7 +216,7 @@ def _beside_limits(base: Floats, limits: Floats, cells: Integers, is_count: bool
             for limit in (limit for limit in limits[:, end, cell] if np.isfinite(limit)):
                 step = 1e-7 * (abs(limit) or abs(base[cell]))
                 for value in np.round(limit) + np.arange(-1, 2) if is_count else (limit - step, limit + step):
-                    yield np.where(np.arange(len(base)) == cell, value, base)
+                    yield cell, value
 
 
 def _breaks_one_bound(probe: Probe) -> bool:
