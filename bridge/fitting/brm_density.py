@@ -11,7 +11,7 @@ from bridge.arrays import Booleans, Floats
 from bridge.engines.stan_density import StanDensity
 from bridge.fitting.brm_request import Request
 from bridge.formula.draws import correlations, covariance_factor, effect_nodes, effect_values
-from bridge.formula.groups import Block
+from bridge.formula.groups import Block, GroupEffect
 from bridge.formula.parameters import block_labels
 from bridge.result.density import OUT_OF_BOUNDS, Density, Evaluation, Limits, Point, chosen_draws
 
@@ -48,7 +48,7 @@ class BrmDensity(Density):
         self.free = self._free_cells()
 
     def _free_cells(self) -> dict[str, Booleans]:
-        free = {}
+        free: dict[str, Booleans] = {}
         for parameter in self.request.parameters:
             if parameter.shape == "ordered":
                 free["Intercept"] = np.array([element.constant is None for element in parameter.elements])
@@ -104,7 +104,9 @@ class BrmDensity(Density):
             if self._intercepts[name] in nodes:
                 sign = -1 if model.thresholds and predictor.dpar == "mu" else 1
                 nodes[name] = nodes[self._intercepts[name]] + sign * shift
-        values, effects, jacobian = {}, {}, 0.0
+        values: dict[str, Floats] = {}
+        effects: dict[GroupEffect, Floats] = {}
+        jacobian = 0.0
         stan_labels = {label: str(i) if self.is_brms else label for i, label in enumerate(self._blocks, 1)}
         for parameter in (p for p in self.request.parameters if p.shape != "correlation"):
             name = f"sd_{stan_labels[parameter.stan[3:]]}" if parameter.block else parameter.stan

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -152,9 +152,8 @@ class TranslatedDensity(Density):
             ranges = relation.distribution.support(*relation.terms), relation.truncation, relation.censoring
             for side, (widest, narrower) in enumerate(((-np.inf, np.maximum), (np.inf, np.minimum))):
                 ends = (evaluate(end, state) for bounds in ranges if (end := bounds[side]) is not None)
-                limits[relation.node.variable.name][side, relation.node.cells] = reduce(
-                    narrower, ends, widest
-                )
+                narrowest = narrower.reduce(np.broadcast_arrays(widest, *ends))
+                limits[relation.node.variable.name][side, relation.node.cells] = narrowest
         return {name: ends.reshape(2, *self.free[name].shape) for name, ends in limits.items()}
 
     def other_forms(self) -> Iterator[Density]:
