@@ -33,9 +33,14 @@ class JagsDensity:
         run_data_block: bool = True,
         inits: Mapping[str, Array] | None = None,
         computed: Mapping[str, Booleans] | None = None,
+        bare: Source | None = None,
     ) -> None:
         """JAGS shows which cells are free only once it has started, which may take `inits`. It also counts
-        plain copies of them, as in `b[1] <- a`, so `computed` marks the cells that `<-` defines."""
+        plain copies of them, as in `b[1] <- a`, so `computed` marks the cells that `<-` defines.
+
+        `bare` is the model less its outputs, for the points at which one of those is undefined.
+        """
+        self._texts = list(dict.fromkeys([source.text, (bare or source).text]))
         self._computed = computed or {}
         self._source, self._data, self._modules = source, dict(data), modules
         self._run_data_block, self._inits = run_data_block, dict(inits or {})
@@ -65,7 +70,7 @@ class JagsDensity:
         shared = list(self.free), self._modules, self._run_data_block
         with explaining(self._source, self._data), stopping_on_interrupt(workers):
             futures = [
-                worker.submit(_evaluate, self._source.text, self._data | self._as_data(point), *shared)
+                worker.submit(_first_possible, self._texts, self._data | self._as_data(point), *shared)
                 for worker, point in zip(workers, points, strict=True)
             ]
             return [worker.result(future) for worker, future in zip(workers, futures, strict=True)]
@@ -96,6 +101,15 @@ def _free_cells(
         console.initialize()
         state = from_jags(jags, console.dumpState(jags.DUMP_PARAMETERS, 1))
     return {node: ~np.isnan(value).reshape(node_shape(value.shape)) for node, value in state.items()}
+
+
+def _first_possible(
+    texts: list[str], data: dict[str, Array], free: list[str], modules: tuple[str, ...], run_data_block: bool
+) -> Evaluation:
+    for text in texts:
+        if (evaluation := _evaluate(text, data, free, modules, run_data_block)) is not IMPOSSIBLE:
+            break
+    return evaluation
 
 
 def _evaluate(

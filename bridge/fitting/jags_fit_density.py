@@ -27,6 +27,7 @@ _CELLS_WORTH_A_STAND_IN = 200  # JAGS compiles the model anew for each point
 class JagsFitDensity(Density):
     def __init__(self, source: Source, job: Job, posterior: Mapping[str, Floats]) -> None:
         from bridge.bugs.graph import build_graph
+        from bridge.bugs.pruning import without_outputs
         from bridge.bugs.statements import parse_model
 
         self._source, self._job, self._posterior = source, job, posterior
@@ -38,7 +39,9 @@ class JagsFitDensity(Density):
         except InputError:  # it uses what only JAGS can read, so go by whole variables
             random = {statement.target.name for statement in model.statements if statement.is_stochastic}
             computed = {name: np.ones((), bool) for name in variable_names(source) - random}
-        self._density = JagsDensity(source, job.data, job.modules, job.run_data_block, job.inits[0], computed)
+        self._density = JagsDensity(
+            source, job.data, job.modules, job.run_data_block, job.inits[0], computed, without_outputs(source)
+        )
         self.free = self._density.free
         self.monitored = [
             node

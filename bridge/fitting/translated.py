@@ -10,10 +10,12 @@ from bridge.arrays import Array, Floats
 from bridge.bugs.text import variable_names
 from bridge.bugs.translation import Translation
 from bridge.engines.nuts import NutsSettings, StanRun
-from bridge.errors import EngineError, InputError
+from bridge.engines.stan_starts import NoStartError
+from bridge.errors import BridgeError, EngineError, InputError
 from bridge.fitting.bugs_fit import BugsFit
 from bridge.fitting.censored_deviance import CensoredDeviance
 from bridge.fitting.centring import better_centred
+from bridge.fitting.jags_pilot import short_jags_run
 from bridge.fitting.jags_request import JagsRequest
 from bridge.fitting.monitors import check_ranges, monitored_nodes, parse_monitors, select_monitored
 from bridge.fitting.stan_sampling import nuts_settings, run_stan
@@ -87,10 +89,12 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
         cores=request.cores,
         progress=request.progress,
     )
-    bare = replace(translation, monitored=(), deviance=False)
-    if centred := better_centred(bare, replace(settings, inits=_starts(bare, request.inits))):
-        translation = translation.centring(centred)
-    run = _sample(translation, request, replace(settings, inits=_starts(translation, request.inits)))
+    try:
+        translation, run = _sample_in_best_form(translation, request, settings, request.inits)
+    except NoStartError:
+        if not (starts := _jags_starts(translation, request)):
+            raise
+        translation, run = _sample_in_best_form(translation, request, settings, starts)
     notes = request.notes + check_against_jags(translation, request.data, run.posterior)
     if request.deviance and not translation.graph.has_observations:
         notes.append("The model has no observed node, so these draws are from the prior.")
@@ -115,6 +119,27 @@ def fit_translated(request: JagsRequest) -> TranslatedFit:
     )
     fit.translation = translation
     return fit.checked()
+
+
+def _sample_in_best_form(
+    translation: Translation,
+    request: JagsRequest,
+    settings: NutsSettings,
+    inits: Sequence[Mapping[str, Array]],
+) -> tuple[Translation, StanRun]:
+    bare = replace(translation, monitored=(), deviance=False)
+    if centred := better_centred(bare, replace(settings, inits=_starts(bare, inits))):
+        translation = translation.centring(centred)
+    return translation, _sample(translation, request, replace(settings, inits=_starts(translation, inits)))
+
+
+def _jags_starts(translation: Translation, request: JagsRequest) -> list[dict[str, Floats]]:
+    """JAGS starts each node in the middle of its prior, which is often in order where no random point is."""
+    try:
+        draws = short_jags_run(translation, request.data, request.inits)
+    except BridgeError:
+        return []
+    return [{name: values[chain, -1] for name, values in draws.items()} for chain in range(request.n_chains)]
 
 
 def _sample(translation: Translation, request: JagsRequest, settings: NutsSettings) -> StanRun:

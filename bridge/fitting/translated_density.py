@@ -24,14 +24,15 @@ type Points = Callable[[int, int], list[dict[str, Floats]]]
 class TranslatedDensity(Density):
     """The density that the program samples, less our reparameterisations, plus that of its later draws."""
 
-    def __init__(self, translation: Translation, points: Points, program: Program | None = None) -> None:
+    def __init__(self, translation: Translation, points: Points, only_monitored: bool = False) -> None:
+        """`only_monitored` leaves the other computed nodes out of an evaluation."""
         self._translation, self._points = translation, points
-        self._given_program = program
         self._recorders: dict[tuple[str, ...], tuple[Translation, Program]] = {}
         graph, lowered = translation.graph, translation.lowered
         self.free = masks(relation.node for relation in graph.unobserved)
         self.continuous = masks(parameter.source.node for parameter in lowered.parameters)
-        self._computed = list(dict.fromkeys(relation.node.variable for relation in graph.deterministic))
+        computed = dict.fromkeys(relation.node.variable for relation in graph.deterministic)
+        self._computed = [v for v in computed if v.name in translation.monitored or not only_monitored]
         observed = {relation.node.variable for relation in (*graph.observed, *graph.observed_functions)}
         wanted = [graph.variables[name] for name in translation.monitored]
         settled = [variable for variable in wanted if variable.known.all()]
@@ -42,7 +43,7 @@ class TranslatedDensity(Density):
 
     @cached_property
     def _program(self) -> Program:
-        return self._given_program or Program(self._translation.code, self._translation.data)
+        return Program(self._translation.code, self._translation.data)
 
     @cached_property
     def after_draws(self) -> dict[str, Booleans]:
@@ -104,6 +105,17 @@ class TranslatedDensity(Density):
 
     def evaluate(self, point: Point) -> Evaluation:
         return self.evaluate_in_parts(point)[0]
+
+    def sampled_height(self, point: Point) -> float:
+        """The log density that Stan samples, on its own scale. Only the continuous parameters are read."""
+        names = self._translation.written.names
+        with np.errstate(all="ignore"):
+            values = self._translation.sampled_values(point)[0]
+        try:
+            position = self._program.unconstrain({names[variable]: v for variable, v in values.items()})
+        except ValueError:
+            return -np.inf
+        return self._program.log_density(position)[0]
 
     def evaluate_in_parts(self, point: Point) -> tuple[Evaluation, float]:
         """The evaluation, and the share of its log density that belongs to the later draws."""

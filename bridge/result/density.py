@@ -23,6 +23,9 @@ class Evaluation(NamedTuple):
 OUT_OF_BOUNDS = Evaluation(-np.inf, {}, True)
 IMPOSSIBLE = Evaluation(-np.inf, {})
 NOISE_SHARE = 1e-9
+ROUNDING_ROOM = 10  # how far beyond the effect of a nudge a difference must be
+# A few operations lose this share of a number. JAGS's compiler also takes numbers under 4e-15 apart for one.
+_LAST_DIGITS = 1e-14
 
 
 class Density(ABC):
@@ -66,6 +69,15 @@ class Density(ABC):
 def rounding_allowance(*log_densities: float) -> float:
     """How far apart two programs may put one log density. Their special functions differ in the last digits."""
     return 1e-8 + 1e-10 * max(map(abs, log_densities))
+
+
+def nudges(vector: Floats, chosen: Booleans | bool = True) -> list[Floats]:
+    """With the last digits changed, which shows how much of a difference rounding can explain."""
+    # Towards a half, so that a probability stays one.
+    step = _LAST_DIGITS * np.maximum(np.abs(vector), 1) * np.sign(0.5 - vector)
+    step *= chosen & (vector != np.round(vector))
+    sizes = np.random.default_rng(0).uniform(0.5, 1.5, (2, len(vector))) * [[1], [3]]
+    return [vector + size * step for size in sizes]
 
 
 def unequal_cells(a: Floats, b: Floats, share: float = NOISE_SHARE) -> Booleans:
