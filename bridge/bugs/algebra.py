@@ -106,6 +106,28 @@ def pick(candidates: Term, position: Term) -> Term:
     return call("pick", candidates, position)
 
 
+def symmetric(matrix: Term) -> Term:
+    """One triangle, mirrored. Stan wants the two to agree to 1e-8, which rounding breaks in large units."""
+    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
+        return matrix
+    is_lower = np.tri(matrix.shape[0], dtype=bool)
+    if isinstance(matrix, Cells):
+        return replace(matrix, cells=np.where(is_lower, matrix.cells, matrix.cells.mT))
+    if isinstance(matrix, Constant):
+        roots = np.sqrt(np.abs(matrix.values.diagonal(axis1=1, axis2=2)))
+        if (np.abs(matrix.values - matrix.values.mT) > 1e-7 * (1 + roots[:, None] * roots[..., None])).any():
+            raise Invalid(f"{matrix.label or 'this matrix'} must be symmetric.")
+        return replace(matrix, values=np.where(is_lower, matrix.values, matrix.values.mT))
+    return call("symmetric", matrix)
+
+
+def choose(condition: Term, if_true: Term | float, if_false: Term | float) -> Term:
+    """ifelse(), with no trace of a branch that no element takes."""
+    if isinstance(condition, Constant) and condition.values.all() and not isinstance(if_true, int | float):
+        return if_true
+    return call("ifelse", condition, if_true, if_false)
+
+
 def is_number(term: Term | None, value: float) -> bool:
     return isinstance(term, Constant) and term.values.shape == (1,) and term.values[0] == value
 

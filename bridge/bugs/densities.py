@@ -1,18 +1,19 @@
 """Terms for a distribution's log density, the probability of a range, its quantiles and its draws."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.bugs.algebra import Invalid, Untranslatable, call, require_even
+from bridge.bugs.algebra import Invalid, Untranslatable, call, choose, is_stepped, require_even
 from bridge.bugs.calls import size_of
-from bridge.bugs.distributions import DISTRIBUTIONS, Bounds, Distribution
+from bridge.bugs.distributions import DISTRIBUTIONS, NEARLY_ZERO, Bounds, Distribution, Edge
 from bridge.bugs.functions import Function, Kind, Shape, never
 from bridge.bugs.terms import Constant, Term, number
 
 _SCIPY_METHODS = {"density": "logpdf", "cdf": "logcdf", "ccdf": "logsf", "quantile": "ppf"}
+_TAILS_OUTSIDE = {"cdf": (-np.inf, 0.0), "ccdf": (0.0, -np.inf)}  # below the support, and above it
 
 # A few plain draws first, since bisection takes a hundred times as long. Either way is exact.
 _TRUNCATED_DRAW = """real {name}({declared}, real low, real high) {{
@@ -148,16 +149,66 @@ def outcome_shape(distribution: Distribution, arguments: Sequence[Term]) -> Shap
 
 
 def log_density(distribution: Distribution, outcome: Term, arguments: Sequence[Term]) -> Term:
+    """Of an outcome that is known to lie inside the support."""
     return call(_of_outcome(distribution, "density"), outcome, *distribution.to_stan(*arguments))
+
+
+def log_density_parts(distribution: Distribution, outcome: Term, arguments: Sequence[Term]) -> list[Term]:
+    """Of any outcome. They are kept apart so that Stan can sum each over all the rows at once."""
+    lower, upper = distribution.support(*arguments)
+    edges = distribution.edges(*arguments)
+    if distribution.gives != "real" or not (edges or distribution.is_discrete):
+        return [log_density(distribution, outcome, arguments)]
+    assert lower is not None
+    if distribution.is_discrete:
+        is_inside = call("&&", call(">=", outcome, lower), call("==", outcome, call("floor", outcome)))
+        is_inside = is_inside if upper is None else call("&&", is_inside, call("<=", outcome, upper))
+        arguments, exclusions = _at_zero_mean(distribution, outcome, arguments)
+        density = log_density(distribution, _kept_inside(outcome, is_inside, lower), arguments)
+        return [choose(is_inside, density, -np.inf), *exclusions]
+    is_inside = call(">", outcome, lower)
+    is_inside = is_inside if upper is None else call("&&", is_inside, call("<", outcome, upper))
+    elsewhere: Term = number(-np.inf)
+    for end, edge in zip((lower, upper), edges, strict=False):
+        assert end is not None
+        elsewhere = choose(call("==", outcome, end), _at_edge(edge), elsewhere)
+    density = log_density(distribution, _kept_inside(outcome, is_inside, number(0.5)), arguments)
+    return [choose(is_inside, density, elsewhere)]
+
+
+def _at_edge(edge: Edge) -> Term:
+    power, height = edge
+    return choose(call("==", power, 0), height, choose(call(">", power, 0), -np.inf, np.inf))
+
+
+def _kept_inside(outcome: Term, is_inside: Term, stand_in: Term) -> Term:
+    """On an array both branches of a choice are evaluated, so neither may be undefined."""
+    return choose(is_inside, outcome, stand_in) if is_inside.shape else outcome
+
+
+def _at_zero_mean(
+    distribution: Distribution, count: Term, arguments: Sequence[Term]
+) -> tuple[Sequence[Term], list[Term]]:
+    """Arguments that keep the gradient finite where a mean is 0, and a term that then allows only 0."""
+    if distribution.name == "dnegbin":
+        p, size = arguments
+        mean = call("*", size, call("-", 1, p))
+    elif distribution.name == "dpois" and not isinstance(mean := arguments[0], Constant):
+        if not is_stepped(mean) and isinstance(count, Constant):  # it can reach 0 only by underflow
+            return [call("+", mean, call("*", call("==", count, 0), NEARLY_ZERO))], []
+        arguments = [call("+", mean, NEARLY_ZERO)]
+    else:
+        return arguments, []
+    return arguments, [call("log_is_positive", call("+", mean, call("==", count, 0)))]
 
 
 def narrowest(*ranges: Bounds) -> Bounds:
     """The intersection. An end that the data make infinite is no end."""
     ends: list[Term | None] = []
-    for side, choose in ((0, "fmax"), (1, "fmin")):
+    for side, narrower in ((0, "fmax"), (1, "fmin")):
         end = None
         for other in (bounds[side] for bounds in ranges):
-            end = end if other is None else other if end is None else call(choose, end, other)
+            end = end if other is None else other if end is None else call(narrower, end, other)
         if isinstance(end, Constant):
             require_even(np.isinf(end.values))
             end = None if np.isinf(end.values).all() else end
@@ -174,7 +225,7 @@ def truncation_range(distribution: Distribution, bounds: Bounds) -> Bounds:
 
 
 def _cutting(distribution: Distribution, arguments: Sequence[Term], within: Bounds) -> Bounds:
-    """Only the ends that cut something off the support, since Stan rejects values outside it."""
+    """Only the ends that may cut something off the support."""
     ends = list(narrowest(within))
     for side, edge in enumerate(truncation_range(distribution, distribution.support(*arguments))):
         end = ends[side]
@@ -182,16 +233,26 @@ def _cutting(distribution: Distribution, arguments: Sequence[Term], within: Boun
             is_void = end.values <= edge.values if side == 0 else end.values >= edge.values
             require_even(is_void)
             ends[side] = None if is_void.all() else end
-        elif end is not None and edge is not None:
-            ends[side] = call(("fmax", "fmin")[side], end, edge)
     return ends[0], ends[1]
 
 
-def log_probability(distribution: Distribution, arguments: Sequence[Term], within: Bounds) -> Term:
-    def tail(purpose: str, end: Term) -> Term:
-        end = call("floor", end) if distribution.is_discrete else end
+def _tail(distribution: Distribution, arguments: Sequence[Term], purpose: str, end: Term) -> Term:
+    """At any point, though Stan's own functions reject those outside the support, or get them wrong."""
+    end = call("floor", end) if distribution.is_discrete else end
+    lower, upper = distribution.support(*arguments)
+    if lower is None:
         return call(_of_outcome(distribution, purpose), end, *distribution.to_stan(*arguments))
+    has_begun = call(">=" if distribution.is_discrete else ">", end, lower)
+    is_inside = has_begun if upper is None else call("&&", has_begun, call("<", end, upper))
+    middle = call("+", lower, 1) if upper is None else call("/", call("+", lower, upper), 2)
+    point = _kept_inside(end, is_inside, lower if distribution.is_discrete else middle)
+    before, after = _TAILS_OUTSIDE[purpose]
+    inside = call(_of_outcome(distribution, purpose), point, *distribution.to_stan(*arguments))
+    return choose(is_inside, inside, before if upper is None else choose(has_begun, after, before))
 
+
+def log_probability(distribution: Distribution, arguments: Sequence[Term], within: Bounds) -> Term:
+    tail = partial(_tail, distribution, arguments)
     lower, upper = _cutting(distribution, arguments, within)
     if lower is None:
         return number(0) if upper is None else tail("cdf", upper)
@@ -217,8 +278,8 @@ def _as_function(distribution: Distribution, prefix: str, outcome: Term, *argume
     if prefix == "q":
         return call(_of_outcome(distribution, "quantile"), outcome, *distribution.to_stan(*arguments))
     if prefix == "p":
-        return call("exp", log_probability(distribution, arguments, (None, outcome)))
-    density = log_density(distribution, outcome, arguments)
+        return call("exp", _tail(distribution, arguments, "cdf", outcome))
+    density = reduce(partial(call, "+"), log_density_parts(distribution, outcome, arguments))
     return call("exp", density) if prefix == "d" else density
 
 

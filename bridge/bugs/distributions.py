@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from bridge.bugs.algebra import call
+from bridge.bugs.algebra import call, symmetric
 from bridge.bugs.functions import Kind
 from bridge.bugs.terms import Term, number
 
 type Bounds = tuple[Term | None, Term | None]
+# At an edge of its support a density is C * distance^power. This holds the power, and log(C) where that is 0.
+type Edge = tuple[Term, Term]
 type _Arguments = Callable[..., tuple[Term, ...]]
+
+# Added to a mean or size that JAGS lets be 0, where Stan rejects it or has no gradient. It is lost in any other.
+NEARLY_ZERO = 1e-200
 
 
 def _real(*_: Term) -> Bounds:
@@ -28,7 +33,7 @@ def _unit(*_: Term) -> Bounds:
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """`support` and `to_stan` take JAGS's arguments; `in_scipy` takes scipy.stats and Stan's arguments."""
+    """`in_scipy` takes scipy.stats and Stan's arguments. The other functions take JAGS's."""
 
     name: str
     parameters: str  # JAGS's, in its order
@@ -37,7 +42,8 @@ class Distribution:
     to_stan: _Arguments = lambda *arguments: arguments
     support: Callable[..., Bounds] = _real
     is_discrete: bool = False
-    excludes_edges: bool = False  # of its support, where its density is 0 or infinite
+    # The lower edge and any upper one, where Stan's density holds only between them.
+    edges: Callable[..., tuple[Edge, ...]] = lambda *_: ()
     wholes: tuple[int, ...] = ()  # the arguments that Stan takes as integers
     takes: tuple[Kind, ...] = ()  # Stan's arguments, where any is an array
     gives: Kind = "real"
@@ -53,6 +59,23 @@ def _sd(mean: Term, precision: Term) -> tuple[Term, Term]:
 
 def _scale(location: Term, rate: Term) -> tuple[Term, Term]:
     return location, call("/", 1, rate)
+
+
+def _edge(shape: Term, height: Term) -> Edge:
+    return call("-", shape, 1), call("log", height)
+
+
+def _half(term: Term) -> Term:
+    return call("/", term, 2)
+
+
+def _mean_and_size(p: Term, size: Term) -> tuple[Term, Term]:
+    mean = call("/", call("*", size, call("-", 1, p)), p)
+    return call("+", mean, NEARLY_ZERO), call("+", size, NEARLY_ZERO)
+
+
+def _inverse(matrix: Term) -> Term:
+    return symmetric(call("inverse", symmetric(matrix)))
 
 
 def _categorical(stats: Any, weights: Any) -> Any:
@@ -86,7 +109,7 @@ _CONTINUOUS = [
         lambda s, mean, sd: s.lognorm(sd, scale=np.exp(mean)),
         _sd,
         _positive,
-        excludes_edges=True,
+        edges=lambda *_: ((number(1), number(0)),),
         texts={"quantile": "exp({a} + {b} * inv_Phi({x}))"},
     ),
     Distribution(
@@ -122,7 +145,7 @@ _CONTINUOUS = [
         "beta",
         lambda s, a, b: s.beta(a, b),
         support=_unit,
-        excludes_edges=True,
+        edges=lambda a, b: (_edge(a, b), _edge(b, a)),
         # Near 1 the series for the gradient takes 50 ms, so T(,0.9999) is taken from the other end.
         texts={"cdf": "({x} > 0.99 ? beta_lccdf(1 - {x} | {b}, {a}) : beta_lcdf({x} | {a}, {b}))"},
     ),
@@ -132,7 +155,7 @@ _CONTINUOUS = [
         "gamma",
         lambda s, shape, rate: s.gamma(shape, scale=1 / rate),
         support=_positive,
-        excludes_edges=True,
+        edges=lambda shape, rate: (_edge(shape, rate),),
     ),
     Distribution(
         "dexp",
@@ -140,9 +163,17 @@ _CONTINUOUS = [
         "exponential",
         lambda s, rate: s.expon(scale=1 / rate),
         support=_positive,
+        edges=lambda rate: (_edge(number(1), rate),),
         texts={"quantile": "(-log1m({x}) / {a})"},
     ),
-    Distribution("dchisqr", "df", "chi_square", lambda s, df: s.chi2(df), support=_positive),
+    Distribution(
+        "dchisqr",
+        "df",
+        "chi_square",
+        lambda s, df: s.chi2(df),
+        support=_positive,
+        edges=lambda df: (_edge(_half(df), number(0.5)),),
+    ),
     Distribution(
         "dweib",
         "shape rate",
@@ -150,7 +181,7 @@ _CONTINUOUS = [
         lambda s, shape, scale: s.weibull_min(shape, scale=scale),
         lambda shape, rate: (shape, call("pow", rate, call("/", -1, shape))),
         _positive,
-        excludes_edges=True,
+        edges=lambda shape, rate: (_edge(shape, rate),),
         texts={"quantile": "({b} * pow(-log1m({x}), inv({a})))"},
     ),
     Distribution(
@@ -167,6 +198,7 @@ _CONTINUOUS = [
         "df1 df2",
         "",
         lambda s, first, second: s.f(first, second),
+        edges=lambda first, _: (_edge(_half(first), number(1)),),
         support=_positive,
         texts={
             "density": f"(beta_lpdf{_F_AS_BETA} + log({{a}} * {{b}} / square({{a}} * {{x}} + {{b}})))",
@@ -181,7 +213,11 @@ _CONTINUOUS = [
         "",
         lambda s, shape, rate, power: s.gengamma(shape, power, scale=1 / rate),
         support=_positive,
-        excludes_edges=True,
+        edges=lambda shape, rate, power: (
+            _edge(
+                call("*", shape, power), call("/", call("*", rate, power), call("exp", call("loggam", shape)))
+            ),
+        ),
         texts={
             "density": f"(gamma_lpdf{_AS_GAMMA} + log({{c}}) - log({{x}}) + {{c}} * log({{b}} * {{x}}))",
             "cdf": f"gamma_lcdf{_AS_GAMMA}",
@@ -194,10 +230,11 @@ _CONTINUOUS = [
         "df noncentrality",
         "",
         lambda s, df, noncentrality: s.ncx2(df, noncentrality),
+        edges=lambda df, shift: (_edge(_half(df), _half(call("exp", call("/", shift, -2)))),),
         support=_positive,
         texts={
             "density": "jags_nchisqr_lpdf({x} | {a}, {b})",
-            "draw": "chi_square_rng({a} + 2 * poisson_rng({b} / 2.0))",
+            "draw": "chi_square_rng({a} + 2 * jags_pois_rng({b} / 2.0))",
         },
     ),
     Distribution(
@@ -252,17 +289,20 @@ _DISCRETE = [
         lambda s, mean: s.poisson(mean),
         support=_positive,
         is_discrete=True,
-        texts={"count": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))"},
+        texts={"count": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))", "draw": "jags_pois_rng({a})"},
     ),
     Distribution(
         "dnegbin",
         "probability size",
         "neg_binomial_2",
         lambda s, mean, size: s.nbinom(size, size / (size + mean)),
-        lambda p, size: (call("/", call("*", size, call("-", 1, p)), p), size),
+        _mean_and_size,
         _positive,
         is_discrete=True,
-        texts={"count": "(lchoose({x} + {b} - 1, {x}) - {b} * log1p({a} / {b}) - {x} * log1p({b} / {a}))"},
+        texts={
+            "count": "(lchoose({x} + {b} - 1, {x}) - {b} * log1p({a} / {b}) - {x} * log1p({b} / {a}))",
+            "draw": "jags_pois_rng(gamma_rng({b}, 1) / {b} * {a})",
+        },
     ),
     Distribution(
         "dhyper",
@@ -314,15 +354,17 @@ _MULTIVARIATE = [
         "mean precision",
         "multi_normal_prec",
         lambda s, mean, precision: s.multivariate_normal(mean, np.linalg.inv(precision)),
+        lambda mean, precision: (mean, symmetric(precision)),
         takes=("vector", "matrix"),
         gives="vector",
-        texts={"draw": "multi_normal_rng({a}, inverse_spd({b}))"},
+        texts={"draw": "multi_normal_rng({a}, jags_symmetric(inverse({b})))"},
     ),
     Distribution(
         "dmnorm.vcov",
         "mean covariance",
         "multi_normal",
         lambda s, mean, covariance: s.multivariate_normal(mean, covariance),
+        lambda mean, covariance: (mean, symmetric(covariance)),
         takes=("vector", "matrix"),
         gives="vector",
     ),
@@ -331,7 +373,7 @@ _MULTIVARIATE = [
         "mean precision df",
         "multi_student_t",
         lambda s, df, mean, scale: s.multivariate_t(mean, scale, df),
-        lambda mean, precision, df: (df, mean, call("inverse", precision)),
+        lambda mean, precision, df: (df, mean, _inverse(precision)),
         takes=("real", "vector", "matrix"),
         gives="vector",
         texts={"draw": "({b} + multi_normal_rng(0 * {b}, {c}) / sqrt(chi_square_rng({a}) / {a}))"},
@@ -341,7 +383,7 @@ _MULTIVARIATE = [
         "inverse_scale df",
         "wishart",
         lambda s, df, scale: s.wishart(df, scale),
-        lambda inverse_scale, df: (df, call("inverse", inverse_scale)),
+        lambda inverse_scale, df: (df, _inverse(inverse_scale)),
         takes=("real", "matrix"),
         gives="matrix",
         texts={"draw": "jags_wishart_rng({a}, {b})"},

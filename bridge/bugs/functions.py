@@ -145,6 +145,8 @@ _PARTS = [
     Function("times", _times, "jags_times({}, {})", 2, is_vectorised=False),
     Function("square", np.square, "square({})"),
     Function("inv_sqrt", lambda x: 1 / np.sqrt(x), "inv_sqrt({})"),
+    # 0 above zero, and -inf at it. Unlike step(), these take vectors.
+    Function("log_is_positive", lambda x: np.log(x > 0), "log(ceil(fmin({}, 1)))", is_singular=True),
     Function("floor", np.floor, "floor({})", is_stepped=True),
     Function("fmax", np.maximum, "fmax({}, {})", 2, is_stepped=True),
     Function("fmin", np.minimum, "fmin({}, {})", 2, is_stepped=True),
@@ -162,6 +164,7 @@ _PARTS = [
         "vector",
     ),
     Function("transpose", np.matrix_transpose, "({})'", 1, ("matrix",), "matrix"),
+    Function("symmetric", lambda m: (m + m.mT) / 2, "jags_symmetric({})", 1, ("matrix",), "matrix"),
     Function("matrix_matrix", np.matmul, "({} * {})", 2, ("matrix", "matrix"), "matrix"),
     Function("matrix_vector", lambda m, v: m @ v[..., None], "({} * {})", 2, ("matrix", "vector"), "vector"),
     Function("vector_matrix", lambda v, m: v[:, None] @ m, "({}' * {})'", 2, ("vector", "matrix"), "vector"),

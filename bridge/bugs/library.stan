@@ -69,6 +69,16 @@ real jags_interp_lin(real at, vector x, vector y) {
   return value;
 }
 
+matrix jags_symmetric(matrix m) {
+  return (m + m') / 2;
+}
+
+real jags_pois_rng(real mu) {
+  // Stan's counts end at 2^30. What lies beyond 1e9 is normal, but for a skewness under 0.0001.
+  real excess = fdim(mu, 1e9);
+  return poisson_rng(fmin(mu, 1e9)) + round(excess + sqrt(excess) * normal_rng(0, 1));
+}
+
 real jags_log_total(vector weights) {
   // A negative weight makes every outcome impossible.
   return log(sum(weights)) - log(step(min(weights)));

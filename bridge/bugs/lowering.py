@@ -6,9 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bridge.bugs.algebra import Invalid, Untranslatable, call, refer, require_even
+from bridge.bugs.algebra import Invalid, Untranslatable, call, is_stepped, refer, require_even
 from bridge.bugs.censoring import with_censoring
-from bridge.bugs.densities import draw, log_density, log_probability, narrowest, truncation_range
+from bridge.bugs.densities import (
+    draw,
+    log_density,
+    log_density_parts,
+    log_probability,
+    narrowest,
+    truncation_range,
+)
 from bridge.bugs.distributions import Bounds, Distribution
 from bridge.bugs.graph import Graph
 from bridge.bugs.parameters import Parameter, declared_parameters, parameter_for, standardised
@@ -102,13 +109,18 @@ def _truncation(relation: Relation) -> Bounds:
 def _density(relation: Relation, within: Bounds | None = None) -> list[Relation]:
     """The node's log density, scaled to its truncation or to `within`."""
     distribution, node = _distribution(relation), relation.node
-    density = log_density(distribution, refer(node.variable, node.cells, node.label), relation.terms)
+    outcome = refer(node.variable, node.cells, node.label)
+    if is_observed := isinstance(outcome, Constant):
+        parts = log_density_parts(distribution, outcome, relation.terms)
+    else:
+        parts = [log_density(distribution, outcome, relation.terms)]
+    density = [relation.defining(None, part) for part in parts]
     bounds = within or _truncation(relation)
     is_fixed = all(isinstance(term, Constant | None) for term in (*relation.terms, *bounds))
-    if is_fixed and not node.variable.known[node.cells].all():
-        return [relation.defining(None, density)]  # only the deviance needs a constant mass
+    if is_fixed and not is_observed:
+        return density  # only the deviance needs a constant mass
     mass = log_probability(distribution, relation.terms, bounds)
-    return [relation.defining(None, density), *_divided_by(relation, mass)]
+    return [*density, *_divided_by(relation, mass)]
 
 
 def _divided_by(relation: Relation, mass: Term) -> list[Relation]:
@@ -144,14 +156,21 @@ def _observed(relation: Relation) -> list[Relation]:
     distribution, node = _distribution(relation), relation.node
     values = node.variable.values[node.cells]
     is_wrong = ~np.isfinite(values) | (distribution.is_discrete & (values != np.round(values)))
-    for bounds, is_open in (
-        (distribution.support(*relation.terms), distribution.excludes_edges),
-        (relation.truncation, False),
-    ):
+    support = distribution.support(*relation.terms)
+    for bounds in (support, relation.truncation):
         for end, is_beyond in zip(bounds, (np.less, np.greater), strict=True):
             if isinstance(end, Constant):
                 edge = end.values.reshape(-1, *[1] * len(node.shape))
-                is_wrong |= is_beyond(values, edge) | (is_open & (values == edge))
+                is_wrong |= is_beyond(values, edge)
+    is_excluded = np.zeros(values.shape, bool)
+    for end, (power, _) in zip(support, distribution.edges(*relation.terms), strict=False):
+        assert isinstance(end, Constant)
+        require_even(is_on_edge := values == end.values)
+        # The density there is 0 or infinite, unless the power is exactly 0.
+        is_excluded |= is_on_edge & (
+            power.values != 0 if isinstance(power, Constant) else not is_stepped(power)
+        )
+    is_wrong |= is_excluded
     if distribution.name == "dmulti":
         if not isinstance(trials := relation.terms[1], Constant):
             raise Untranslatable("the total of an observed dmulti is random.")
@@ -161,9 +180,7 @@ def _observed(relation: Relation) -> list[Relation]:
             )
     if is_wrong.any():
         name, value = node.variable.cell_name(node.cells[is_wrong][0]), values[is_wrong][0]
-        hurdle = " Exact zeros or ones need a hurdle model." * bool(
-            distribution.excludes_edges and value in (0, 1)
-        )
+        hurdle = " Exact zeros or ones need a hurdle model." * bool(is_excluded[is_wrong][0])
         raise Invalid(f"{name} is {value:g}, which is impossible under this distribution.{hurdle}")
     if distribution.name == "dpois":  # Stan's gradient is NaN at a mean of 0
         require_even(known_rows(relation.terms[0], relation.count))
