@@ -29,7 +29,7 @@ _POINTS = 3
 _MOST_TRIED = 30  # a draw from a vague prior can round to a value whose density is infinite
 # JAGS compiles the model anew for each point, so a larger model gets fewer from each other source.
 _CELLS_TO_COMPILE = 5000
-_MOST_PROBES = 6
+_MOST_PROBES = 3
 _TAIL_ROOM = 1e-3  # in the log density, away from the fit's own draws
 
 

@@ -18,10 +18,10 @@ from bridge.fitting.jags_pilot import short_jags_run
 from bridge.fitting.translated_density import TranslatedDensity
 from bridge.result.density import Point, chosen_draws
 
-_PRIOR_DRAWS = 24
-_JAGS_DRAWS = 16
-_MOST_FOLLOWED = 8  # of the prior's draws, least likely first
-_MOST_HALVINGS = 50
+_PRIOR_DRAWS = 12  # or two for each node
+_JAGS_DRAWS = 12
+_MOST_FOLLOWED = 6  # of the prior's draws, least likely first
+_MOST_STEPS = 20
 _PAST_THE_EDGE = 0.05  # of the way there
 _INSIDE = 0.999  # a point that Stan takes once it is drawn in this much was lost only to rounding
 
@@ -87,7 +87,7 @@ class Search:
             program = Program(prior.code, prior.data)
         except BridgeError:  # Stan cannot draw from every distribution that it can evaluate
             return
-        for seed, node in enumerate(islice(cycle(continuous), _PRIOR_DRAWS)):
+        for seed, node in enumerate(islice(cycle(continuous), max(_PRIOR_DRAWS, 2 * len(continuous)))):
             name = prior.written.names[graph.variables[node]]
             with suppress(EngineError):  # a vague prior has drawn a precision of 0
                 drawn = outputs_at(program, np.empty(0), [name], seed=seed)[name].reshape(
@@ -99,12 +99,13 @@ class Search:
     def _past_edge(self, far: Point) -> Probe:
         """Just past where Stan's density becomes negligible, whether it fades there or meets a wall."""
         inside, outside = 0.0, 1.0
-        for _ in range(_MOST_HALVINGS):
-            middle = (inside + outside) / 2
-            if self._density.sampled_height(self._towards(far, middle)) < self._floor:
-                outside = middle
-            else:
-                inside = middle
+        for _ in range(_MOST_STEPS):
+            # A vague prior's draw is thousands of times too far out.
+            middle = (inside * outside) ** 0.5 if inside else outside / 16
+            height = self._density.sampled_height(near := self._towards(far, middle))
+            if self._floor - NEGLIGIBLE < height < self._floor:
+                return Probe(FROM_PRIOR, self._completed(near), False)
+            inside, outside = (inside, middle) if height < self._floor else (middle, outside)
             if outside - inside < _PAST_THE_EDGE * inside:
                 break
         beyond = self._towards(far, min(1, outside * (1 + _PAST_THE_EDGE)))
