@@ -173,6 +173,12 @@ class Examination:
         return finite
 
     def _test_bounds(self, base: Probe) -> None:
+        quick = self.prober.quicker()
+        # With a stand-in on one side only, a translation could be held to itself.
+        if quick.a is not self.prober.a and quick.b is not self.prober.b:
+            start = quick.at(base.vector, base.kind)
+            if start.is_finite and not any(quick.bounds(start)):
+                return
         for node, probe in self.prober.bounds(base):
             moved = probe.vector[(probe.vector != base.vector) & (self.prober.nodes == node)]
             side = "a" if np.isfinite(probe.a.log_density) else "b"

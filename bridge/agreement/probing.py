@@ -11,7 +11,15 @@ import numpy as np
 from bridge.agreement.pairing import Layout
 from bridge.arrays import Booleans, Floats, Integers
 from bridge.errors import EngineError
-from bridge.result.density import Density, Evaluation, Point, rounding_allowance
+from bridge.result.density import (
+    OUT_OF_BOUNDS,
+    ROUNDING_ROOM,
+    Density,
+    Evaluation,
+    Point,
+    nudges,
+    rounding_allowance,
+)
 
 _WIDENINGS = (3, 2, 1.5, 1.2)
 # A probability within exp(-25) of 1 has lost most of its digits, which no two programs lose alike.
@@ -20,9 +28,6 @@ DEEPEST_DROP = 25.0
 _STRETCHES = (1e9, 1e4, 300.0, 10.0), (-1e4, -1.0, 1e-9, 1e-4, 0.1)
 _MOST_NODES = 60
 _MOST_CELLS = 4
-ROUNDING_ROOM = 10  # how far beyond the effect of a nudge a difference must be
-# A few operations lose this share of a number. JAGS's compiler also takes numbers under 4e-15 apart for one.
-_LAST_DIGITS = 1e-14
 
 
 class Probe(NamedTuple):
@@ -102,13 +107,7 @@ class Prober:
         return [probe for side, probe in probes if np.isfinite((probe.a, probe.b)[side].log_density)]
 
     def nudged(self, probe: Probe, chosen: Booleans | bool = True) -> list[Probe]:
-        """With the last digits changed, which shows how much of a difference rounding can explain."""
-        vector = probe.vector
-        # Towards a half, so that a probability stays one.
-        step = _LAST_DIGITS * np.maximum(np.abs(vector), 1) * np.sign(0.5 - vector)
-        step *= chosen & (vector != np.round(vector))
-        sizes = np.random.default_rng(0).uniform(0.5, 1.5, (2, len(vector))) * [[1], [3]]
-        return [self.at(vector + size * step, probe.kind) for size in sizes]
+        return [self.at(vector, probe.kind) for vector in nudges(probe.vector, chosen)]
 
     def blur(self, probe: Probe, chosen: Booleans | bool = True) -> float:
         """The most that rounding can do to the log densities here. On a narrow spike that is a lot."""
@@ -183,7 +182,7 @@ class Prober:
             for origin in (base.vector, neutral):
                 probe = self.attempt(np.where(np.arange(len(origin)) == cell, value, origin), "bounds")
                 if probe and (probe.is_finite or probe.is_one_sided):
-                    yield probe
+                    yield _blaming_limits(probe, (value < limits[:, 0, cell]) | (value > limits[:, 1, cell]))
                     break
 
     def limits(self, probe: Probe) -> Floats:
@@ -217,6 +216,15 @@ def _unlike_limits(
                 step = 1e-7 * (abs(limit) or abs(base[cell]))
                 for value in np.round(limit) + np.arange(-1, 2) if is_count else (limit - step, limit + step):
                     yield cell, value
+
+
+def _blaming_limits(probe: Probe, is_outside: Booleans) -> Probe:
+    """JAGS gives no cause for a density of zero. Just outside a side's own limit, that is the cause."""
+    a, b = (
+        OUT_OF_BOUNDS if outside and side.log_density == -np.inf else side
+        for side, outside in zip((probe.a, probe.b), is_outside, strict=True)
+    )
+    return probe._replace(a=a, b=b)
 
 
 def _breaks_one_bound(probe: Probe) -> bool:

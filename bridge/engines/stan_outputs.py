@@ -1,6 +1,7 @@
 """What a Stan program writes at fixed parameters, with no sampler and no gradient."""
 
 import ctypes
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -21,7 +22,7 @@ def outputs_at(
     from stanli import _dptr, _lib
 
     handle = ctypes.c_void_p(program.model._m)
-    sizes = [int(np.prod(shape)) for shape in program.columns.values()]
+    sizes = [math.prod(shape) for shape in program.columns.values()]
     kept = np.flatnonzero(np.repeat([name in nodes for name in program.columns], sizes))
     position, row = np.ascontiguousarray(position, float), np.empty(sum(sizes))
     write = _lib.stanli_wa_row if _lib.stanli_wa_n_columns(handle) else _lib.stanli_constrain

@@ -148,6 +148,16 @@ def test_a_bound_differs_though_the_data_rule_it_out_near_the_posterior():
     assert br.same_model(*fits).reason == "The bounds of s differ: only a allows 0.45000005."
 
 
+def test_a_uniform_prior_differs_though_it_ends_far_from_the_posterior():
+    model = "model { for (i in 1:60) { y[i] ~ dnorm(0, 1 / s^2) }; s ~ dunif(0, top) }"
+    a, same, other = (
+        br.jags({"y": np.linspace(-2, 2, 60), "top": top}, None, "s", model, seed=seed, **SHORT)
+        for seed, top in enumerate((100, 100, 90), 1)
+    )
+    assert br.same_model(a, same).verdict == "agree"
+    assert br.same_model(a, other).parameters == ["s"]
+
+
 def test_a_moved_censoring_time_differs():
     model = """model { for (i in 1:4) { late[i] ~ dinterval(t[i], end[i]); t[i] ~ dweib(1.2, rate) }
       rate ~ dgamma(1, 1) }"""
