@@ -26,7 +26,7 @@ def unconverged(run: Result) -> str:
     ess, rhat = mixing_facts(columns)
     # Both diagnostics are estimates, and of many quantities near the limits a few cross them by chance.
     # The allowance is nothing for ten such quantities, and a factor of two for a thousand.
-    near = np.sum((ess >= ESS_LIMIT) & (ess < _NEAR_THE_LIMIT))
+    near = int(np.sum((ess >= ESS_LIMIT) & (ess < _NEAR_THE_LIMIT)))
     allowance = 1 + math.log10(max(near, 10) / 10) / 2
     failing = np.flatnonzero((ess < ESS_LIMIT / allowance) | (rhat - 1 > (RHAT_LIMIT - 1) * allowance))
     if not len(failing):

@@ -109,4 +109,4 @@ class Draws:
         size = min(most, round(1 / weights.max()))
         # One draw from each of `size` slices of equal probability.
         points = (np.arange(size) + np.random.default_rng(0).random(size)) / size
-        return np.minimum(np.searchsorted(np.cumsum(weights), points), self.count - 1)
+        return np.asarray(np.minimum(np.searchsorted(np.cumsum(weights), points), self.count - 1))

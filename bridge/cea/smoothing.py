@@ -97,7 +97,7 @@ class Smooth:
         self._residuals = outcomes - self.fitted
 
     def _smoothed(self, values: Floats, kept: Floats) -> Floats:
-        return (kept * (values @ self._axes)) @ self._axes.T
+        return np.asarray((kept * (values @ self._axes)) @ self._axes.T)
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Refits by the wild bootstrap, which keeps unequal variances and the outcomes' correlation."""

@@ -108,7 +108,7 @@ def grid_table(grid: Grid) -> pd.DataFrame:
     gaps = np.flatnonzero(np.diff(lines) > 1)
     if len(_filled(names)) == 1 == len(columns) and gaps.size and rows[0].count("") == len(rows[0]) - 1:
         advice = "Write NA for a missing value, or delete the line."
-        raise grid.error(header + 1 + gaps[0], f"an empty line follows, in a single column. {advice}")
+        raise grid.error(header + 1 + int(gaps[0]), f"an empty line follows, in a single column. {advice}")
     if _ends_in_totals(grid, columns, end - 1):
         warn(f"{grid.source}, line {lines[-1]}: this row of totals was left out.")
         columns = [Column(column.name, column.cells[:-1]) for column in columns]

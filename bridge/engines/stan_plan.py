@@ -65,7 +65,7 @@ def plan(
         return Plan(0, "diag_e")
     rng = np.random.default_rng(settings.seed)
     is_tuned = settings.metric == "auto" and program.size <= stan_tuning.MOST_PARAMETERS
-    inits = settings.inits or [{}] * settings.chains
+    inits = settings.inits or ({},) * settings.chains
     starts = starting_points(program, inits, rng, disperse=is_tuned or settings.warmup != 0)
     untuned = stans_own_plan(settings)._replace(positions=starts)
     if not is_tuned:

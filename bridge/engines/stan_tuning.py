@@ -162,4 +162,4 @@ def _geometric_mean(of_draws: Floats, of_gradients: Floats) -> Floats:
         return np.asarray(vectors * np.maximum(values, 1e-14 * values[-1]) ** exponent @ vectors.T)
 
     root, inverse_root = power(of_gradients, 0.5), power(of_gradients, -0.5)
-    return inverse_root @ power(root @ of_draws @ root, 0.5) @ inverse_root
+    return np.asarray(inverse_root @ power(root @ of_draws @ root, 0.5) @ inverse_root)

@@ -12,6 +12,7 @@ import numpy as np
 
 from bridge.arrays import Booleans, Floats
 from bridge.bugs.algebra import Invalid, Untranslatable
+from bridge.bugs.distributions import Bounds
 from bridge.bugs.graph import build_graph
 from bridge.bugs.relations import Relation
 from bridge.bugs.statements import Model, parse_model
@@ -64,7 +65,7 @@ def _check_support(relation: Relation) -> None:
     assert relation.distribution is not None
     name, node = relation.distribution.name, relation.node
     values = by_row(node.variable.values[node.cells])
-    ends = (None, None)
+    ends: Bounds = (None, None)
     with suppress(Invalid, Untranslatable):
         ends = relation.distribution.support(*relation.terms)
     for end, is_beyond, side in zip(ends, (np.less, np.greater), ("below", "above"), strict=True):

@@ -70,7 +70,7 @@ class _Check:
         self.ours = TranslatedDensity(translation, lambda count, seed: [], only_monitored=True)
         shown, bare = without_outputs(source, translation.monitored), without_outputs(source)
         self._theirs = JagsDensity(shown, data, modules_for(source.code), bare=bare)
-        self._theirs.free = self.ours.free  # which spares a compile; JAGS objects if it has others
+        self._theirs.free = dict(self.ours.free)  # which spares a compile; JAGS objects if it has others
 
     def usable_draws(self, draws: Mapping[str, Floats]) -> Iterator[_Trial]:
         """Those with a finite density."""

@@ -59,8 +59,10 @@ class Column:
     def labels(self) -> Array:
         """Each row's label, or None."""
         factor = self if self.has_levels else self.as_factor()
-        return np.take(
-            np.array([*factor.levels, None], object), np.nan_to_num(factor.values, nan=-1).astype(int)
+        return np.asarray(
+            np.take(
+                np.array([*factor.levels, None], object), np.nan_to_num(factor.values, nan=-1).astype(int)
+            )
         )
 
     def to_pandas(self) -> Any:

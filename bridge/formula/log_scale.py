@@ -20,7 +20,7 @@ _NODES, _WEIGHTS = np.polynomial.laguerre.laggauss(12)
 
 def log_complement(log_p: Any) -> Floats:
     """log(1 - p)."""
-    return np.where(log_p < -1, np.log1p(-np.exp(log_p)), np.log(-np.expm1(log_p)))
+    return np.asarray(np.where(log_p < -1, np.log1p(-np.exp(log_p)), np.log(-np.expm1(log_p))))
 
 
 def log_between(lower: Tails, upper: Tails) -> Floats:
@@ -35,7 +35,7 @@ def _poisson_peak(count: Any) -> Floats:
     square = count**-2.0
     stirling = (1 / 12 - (1 / 360 - (1 / 1260 - square / 1680) * square) * square) / count
     direct = special.xlogy(count, count) - count - special.gammaln(count + 1)
-    return np.where(count > 20, -0.5 * np.log(2 * np.pi * count) - stirling, direct)
+    return np.asarray(np.where(count > 20, -0.5 * np.log(2 * np.pi * count) - stirling, direct))
 
 
 def poisson_mass(count: Any, log_ratio: Any) -> Floats:

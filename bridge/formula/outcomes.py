@@ -32,7 +32,7 @@ class Outcomes:
         self._zeros = given.pop(family.zeros) if family.zeros else Linked(0.0)
         self._law = LAWS[family.distribution](**given)
         self._family, self._bounds, self._shape = family, bounds, shape
-        self._is_truncated = bool(np.isfinite([bounds.lower, bounds.upper]).any())
+        self._is_truncated = bool(np.isfinite(bounds.lower).any() or np.isfinite(bounds.upper).any())
 
     def _log_probability(self, within: Range) -> Floats:
         spread = self._zeros.log_rest + self._law.log_probability(within)
@@ -68,7 +68,7 @@ class Outcomes:
             zeros = np.where(lower < 0, np.exp(self._zeros.log - self._log_probability(self._bounds)), 0)
         else:
             drawn, zeros = law.rvs(self._shape, random_state=rng), self._zeros.value
-        return np.where(rng.random(self._shape) < zeros, 0.0, drawn)
+        return np.asarray(np.where(rng.random(self._shape) < zeros, 0.0, drawn))
 
 
 class OrdinalOutcomes:
@@ -84,7 +84,7 @@ class OrdinalOutcomes:
 
     def mean(self) -> Floats:
         """The probability of each category."""
-        return np.diff(self._link.inverse(self._cuts), axis=-1, prepend=0, append=1)
+        return np.asarray(np.diff(self._link.inverse(self._cuts), axis=-1, prepend=0, append=1))
 
     def draw(self, rng: np.random.Generator) -> Floats:
         below = self._link.inverse(self._cuts)

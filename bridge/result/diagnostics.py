@@ -61,7 +61,7 @@ def rhat_unsplit(draws: Floats) -> Floats:
         return np.full(len(draws), np.nan)
     between = length * draws.mean(axis=2).var(axis=1, ddof=1)
     within = draws.var(axis=2, ddof=1).mean(axis=1)
-    return np.where(_varies(draws), np.sqrt((between / within + length - 1) / length), np.nan)
+    return np.asarray(np.where(_varies(draws), np.sqrt((between / within + length - 1) / length), np.nan))
 
 
 @np.errstate(all="ignore")
@@ -91,7 +91,7 @@ def ess_unsplit(draws: Floats) -> Floats:
     final = np.where((final > 0) | (pairs[rows, end] >= 0), final, 0)
     time = -1 + 2 * np.where(end > 0, kept.sum(axis=1), 1) + final
     size = chains * length
-    return np.where(_varies(draws), size / np.maximum(time, 1 / np.log10(size)), np.nan)
+    return np.asarray(np.where(_varies(draws), size / np.maximum(time, 1 / np.log10(size)), np.nan))
 
 
 @np.errstate(all="ignore")

@@ -94,4 +94,6 @@ def _density_at_zero(draws: Floats) -> np.float64:
     lower, upper = np.quantile(draws, [0.25, 0.75])
     spread = min(draws.std(ddof=1), (upper - lower) / 1.34) or draws.std(ddof=1)
     bandwidth = 0.9 * spread * len(draws) ** -0.2
-    return np.float64(np.exp(-0.5 * (draws / bandwidth) ** 2).mean() / (bandwidth * np.sqrt(2 * np.pi)))
+    return np.float64(
+        float(np.exp(-0.5 * (draws / bandwidth) ** 2).mean() / (bandwidth * np.sqrt(2 * np.pi)))
+    )

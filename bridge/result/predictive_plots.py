@@ -12,7 +12,7 @@ from bridge.plotting import axes, colour, literal
 
 TYPES = ("dens_overlay", "ecdf_overlay", "bars", "stat", "intervals", "scatter_avg")
 OVERLAYS = TYPES[:2]
-_STATISTICS: dict[str, Callable[..., Floats]] = {
+_STATISTICS: dict[str, Callable[[Floats], float]] = {
     "mean": np.mean,
     "sd": lambda values: np.std(values, ddof=1),
     "median": np.median,

@@ -26,8 +26,12 @@ def _of_cost(group: Group, rows: Integers, effect: Any, is_top: Any) -> Floats:
     cost, is_zero, chance = spec.patients.cost[rows], spec.is_zero[rows], group.chance_of_zero(is_top)
     with np.errstate(all="ignore"):
         spread = _log(1 - chance) + spec.of_cost.log_density(cost, *group.cost_distribution(effect))
-    return np.where(
-        np.isnan(cost), 0, np.where(is_zero, _log(chance), np.nan_to_num(spread, nan=-np.inf, neginf=-np.inf))
+    return np.asarray(
+        np.where(
+            np.isnan(cost),
+            0,
+            np.where(is_zero, _log(chance), np.nan_to_num(spread, nan=-np.inf, neginf=-np.inf)),
+        )
     )
 
 
@@ -78,7 +82,7 @@ def _completions(specification: Specification, draws: Draws, rows: Integers) -> 
     }
     numbers = sum(not covariate.levels for covariate in lacking.values())
     nodes, weights = np.polynomial.hermite_e.hermegauss(_MOST_COVARIATE_NODES[min(numbers, 4) - 1])
-    choices = []
+    choices: list[list[tuple[Floats, Floats | float]]] = []
     for number, covariate in lacking.items():
         if covariate.levels:
             shares = np.log(draws[f"share_x{number}"])
@@ -100,7 +104,9 @@ def _completions(specification: Specification, draws: Draws, rows: Integers) -> 
 def log_likelihood(specification: Specification, draws: Draws) -> Floats:
     """Shaped (draw, patient), given each patient's cluster. It is 0 for a patient with neither outcome."""
     patients, count = specification.patients, len(draws["slope"])
-    gaps = np.isnan([patients.effect, *(covariate.values for covariate in patients.covariates)]).T
+    gaps = np.isnan(
+        np.column_stack([patients.effect, *(covariate.values for covariate in patients.covariates)])
+    )
     has_outcome = ~(gaps[:, 0] & np.isnan(patients.cost))
     found = np.zeros((count, len(gaps)))
     for pattern in np.unique(gaps[has_outcome], axis=0):

@@ -103,7 +103,7 @@ class ModelText:
         if is_linear:
             intercept, start = f"dnorm({scale}_mean, pow(10 * {scale}_sd, -2))", means
         elif link == "log":
-            self.data[f"log_mean_{part}"] = np.log(np.nanmean(values))
+            self.data[f"log_mean_{part}"] = np.array(np.log(np.nanmean(values)))
             intercept, start = f"dnorm(log_mean_{part}, pow(2.5, -2))", np.log(means)
         else:
             intercept, start = "dnorm(0, pow(2.5, -2))", logit(np.clip(means, 0.02, 0.98))

@@ -57,7 +57,7 @@ class Grid:
         at = np.clip(np.asarray(values, dtype=float), self.x[0], self.x[-1])
         step = np.searchsorted(self.x[1:-1], at)
         inside = (at - self.x[step]) * (self.density[step] + self.pdf(at)) / 2
-        return np.where(at < self.x[-1], np.minimum(self._cumulative[step] + inside, 1), 1.0)
+        return np.asarray(np.where(at < self.x[-1], np.minimum(self._cumulative[step] + inside, 1), 1.0))
 
     def above(self, values: ArrayLike) -> Floats:
         # Summed from the top, so that a small upper tail is not lost in 1 - p.

@@ -89,7 +89,7 @@ class Effect(Shown):
         points = np.array([self.distribution.quantile(0.5), *interval(self.distribution, prob)])
         lower, median, upper = np.sort(transform(points))
         return pd.Series(
-            {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}, name=name
+            {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}, name=name, dtype=float
         )
 
     def prob_below(self, value: float) -> float:

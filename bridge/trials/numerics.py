@@ -104,7 +104,7 @@ def log_sum_exp(values: Floats) -> Floats:
 
 def softplus(x: Floats) -> Floats:
     """log(1 + exp(x)), several times faster than np.logaddexp."""
-    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 700))))
+    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(np.maximum(-np.abs(x), -700.0))))
 
 
 def panel_edges(
