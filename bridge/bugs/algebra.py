@@ -121,6 +121,17 @@ def symmetric(matrix: Term) -> Term:
     return call("symmetric", matrix)
 
 
+def comparison(name: str, *arguments: Term) -> Term:
+    """In JAGS nothing equals or exceeds an undefined value. Stan's step() of one is 1."""
+    if name == "!=":
+        return call("-", 1, comparison("==", *arguments))
+    result = call(name, *arguments)
+    for argument in arguments:
+        if can_be_infinite(argument):
+            result = call("fmin", result, call("is_defined", argument))
+    return result
+
+
 def choose(condition: Term, if_true: Term | float, if_false: Term | float) -> Term:
     """ifelse(), with no trace of a branch that no element takes."""
     if isinstance(condition, Constant) and condition.values.all() and not isinstance(if_true, int | float):
@@ -161,8 +172,13 @@ def can_be_infinite(term: Term) -> bool:
             found = part.variable.can_be_infinite
         elif part.function.name in ("/", "pow"):
             last = part.arguments[1]
-            is_safe = np.not_equal if part.function.name == "/" else np.greater_equal
-            found = not (isinstance(last, Constant) and is_safe(last.values, 0).all())
+            found = not isinstance(last, Constant) or bool(
+                (
+                    last.values == 0
+                    if part.function.name == "/"
+                    else (last.values < 0) | (last.values % 1 != 0)
+                ).any()
+            )
         else:
             found = part.function.is_singular
         if found:
@@ -196,6 +212,8 @@ def _product(term: Apply) -> Term:
                 require_even(is_zero)
                 return Constant(np.zeros(1), "", factor.is_by_case)
             needs_care |= can_be_infinite(other) and bool(term.shape)
+    if needs_care and can_be_infinite(term.arguments[0]) and not can_be_infinite(term.arguments[1]):
+        term = replace(term, arguments=term.arguments[::-1])
     return replace(term, function=FUNCTIONS["times" if needs_care else "*"])
 
 

@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from bridge.arrays import Integers
-from bridge.bugs.algebra import Invalid, Untranslatable, call, require_even
+from bridge.bugs.algebra import Invalid, Untranslatable, call, comparison, require_even
 from bridge.bugs.functions import PLAIN_CALLS, Function, Shape
 from bridge.bugs.terms import Constant, Term, by_row, number
 
@@ -124,6 +124,7 @@ CALLS: dict[str, tuple[Callable[..., Term], int | None]] = {
     "c": (_combined, None),
     "rep": (_repeated, 2),
     "t": (_transposed, 1),
+    "step": (partial(comparison, "step"), 1),
     "round": (_rounded, 1),
     "dround": (_rounded_to, 2),
     "length": (lambda term: number(size_of(term)), 1),

@@ -1,18 +1,20 @@
 """Terms for a distribution's log density, the probability of a range, its quantiles and its draws."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.bugs.algebra import Invalid, Untranslatable, call, choose, is_stepped, require_even
+from bridge.bugs.algebra import Invalid, Untranslatable, call, choose, require_even
 from bridge.bugs.calls import size_of
 from bridge.bugs.distributions import DISTRIBUTIONS, NEARLY_ZERO, Bounds, Distribution, Edge
 from bridge.bugs.functions import Function, Kind, Shape, never
 from bridge.bugs.terms import Constant, Term, number
 
 _SCIPY_METHODS = {"density": "logpdf", "cdf": "logcdf", "ccdf": "logsf", "quantile": "ppf"}
+_NEGLIGIBLE = -690.0  # a log density a little above that at which a tail underflows
 _TAILS_OUTSIDE = {"cdf": (-np.inf, 0.0), "ccdf": (0.0, -np.inf)}  # below the support, and above it
 
 # A few plain draws first, since bisection takes a hundred times as long. Either way is exact.
@@ -58,6 +60,11 @@ def _text(distribution: Distribution, purpose: str, outcome: str, arguments: Seq
     return text.format(x=outcome, **dict(zip("abcd", arguments, strict=False)))
 
 
+def _text_with_reals(distribution: Distribution, purpose: str, outcome: str, arguments: Sequence[str]) -> str:
+    counted = f"count {purpose}"
+    return _text(distribution, counted if counted in distribution.texts else purpose, outcome, arguments)
+
+
 def _in_scipy(distribution: Distribution, purpose: str, outcome: Floats, *arguments: Floats) -> Floats:
     from scipy import stats
 
@@ -75,20 +82,22 @@ def _in_scipy(distribution: Distribution, purpose: str, outcome: Floats, *argume
 def _of_outcome(distribution: Distribution, purpose: str) -> Function:
     """A function of the outcome and then of Stan's arguments."""
     arity = _stan_arity(distribution)
-    is_counted = distribution.is_discrete and distribution.gives == "real" and purpose != "quantile"
+    is_counted = f"count {purpose}" in distribution.texts
     takes: tuple[Kind, ...] = (distribution.gives, *distribution.takes) if distribution.takes else ()
-    is_stans_own = purpose not in distribution.texts and purpose != "quantile"
     places = [f"{{{i + 1}}}" for i in range(arity)]
+    text = _text(distribution, purpose, "{0}", places)
+    # One call of Stan's own, on arguments that can be vectors.
+    is_stans_own = bool(re.fullmatch(r"(?!jags_)\w+_l(p[dm]f|c?cdf)\([^*/]*\)", text))
     return Function(
         f"the {purpose} of {distribution.name}",
         partial(_in_scipy, distribution, purpose),
-        _text(distribution, purpose, "{0}", places),
+        text,
         arity + 1,
         takes,
-        is_vectorised=False,
+        is_vectorised=distribution.are_texts_vectorised,
         is_singular=True,
-        wholes=(0,) * is_counted + tuple(i + 1 for i in distribution.wholes),
-        with_reals=_text(distribution, "count", "{0}", places) if purpose == "density" else "",
+        wholes=(0, *(i + 1 for i in distribution.wholes)) if is_counted else (),
+        with_reals=_text(distribution, f"count {purpose}", "{0}", places),
         sums_vectors=is_stans_own and not takes,
     )
 
@@ -101,8 +110,8 @@ def _drawing(distribution: Distribution, is_truncated: bool) -> Function:
     if is_truncated:
         name, letters = f"truncated_{distribution.name.replace('.', '_')}_rng", "abcd"[:arity]
         tails = {
-            f"{tail}_{at}": _text(
-                distribution, tail, f"jags_whole({at})" if distribution.is_discrete else at, letters
+            f"{tail}_{at}": _text_with_reals(
+                distribution, tail, f"floor({at})" if distribution.is_discrete else at, letters
             )
             for tail in ("cdf", "ccdf")
             for at in ("low", "high", "x")
@@ -110,10 +119,8 @@ def _drawing(distribution: Distribution, is_truncated: bool) -> Function:
         text = f"{name}({', '.join(places)})" if all(tails.values()) else ""
         definition = _TRUNCATED_DRAW.format(
             name=name,
-            declared=", ".join(
-                f"{'int' if i in distribution.wholes else 'real'} {a}" for i, a in enumerate(letters)
-            ),
-            draw=_text(distribution, "draw", "", letters),
+            declared=", ".join(f"real {letter}" for letter in letters),
+            draw=_text_with_reals(distribution, "draw", "", letters),
             result="floor(above)" if distribution.is_discrete else "above",
             **tails,
         )
@@ -125,7 +132,8 @@ def _drawing(distribution: Distribution, is_truncated: bool) -> Function:
         distribution.takes,
         distribution.gives,
         is_vectorised=False,
-        wholes=distribution.wholes,
+        wholes=() if is_truncated else distribution.wholes,
+        with_reals="" if is_truncated else _text(distribution, "count draw", "", places),
         is_random=True,
         definition=definition,
     )
@@ -151,6 +159,16 @@ def outcome_shape(distribution: Distribution, arguments: Sequence[Term]) -> Shap
 def log_density(distribution: Distribution, outcome: Term, arguments: Sequence[Term]) -> Term:
     """Of an outcome that is known to lie inside the support."""
     return call(_of_outcome(distribution, "density"), outcome, *distribution.to_stan(*arguments))
+
+
+def parameter_checks(distribution: Distribution, arguments: Sequence[Term]) -> list[Term]:
+    """Terms that are -inf where only JAGS rejects the parameters, and otherwise 0."""
+    if distribution.requires is None:
+        return []
+    is_valid = distribution.requires(*arguments)
+    if isinstance(is_valid, Constant) and not is_valid.values.all():
+        raise Invalid(f"JAGS does not allow these parameters for {distribution.name}.")
+    return [] if isinstance(is_valid, Constant) else [call("log", is_valid)]
 
 
 def log_density_parts(distribution: Distribution, outcome: Term, arguments: Sequence[Term]) -> list[Term]:
@@ -194,7 +212,7 @@ def _at_zero_mean(
         p, size = arguments
         mean = call("*", size, call("-", 1, p))
     elif distribution.name == "dpois" and not isinstance(mean := arguments[0], Constant):
-        if not is_stepped(mean) and isinstance(count, Constant):  # it can reach 0 only by underflow
+        if isinstance(count, Constant):
             return [call("+", mean, call("*", call("==", count, 0), NEARLY_ZERO))], []
         arguments = [call("+", mean, NEARLY_ZERO)]
     else:
@@ -240,6 +258,12 @@ def _tail(distribution: Distribution, arguments: Sequence[Term], purpose: str, e
     """At any point, though Stan's own functions reject those outside the support, or get them wrong."""
     end = call("floor", end) if distribution.is_discrete else end
     lower, upper = distribution.support(*arguments)
+    if isinstance(end, Constant) and (is_infinite := np.isinf(end.values)).any():
+        finite = Constant(np.where(is_infinite, 0, end.values))
+        limit = np.where(end.values < 0, *_TAILS_OUTSIDE[purpose])
+        return choose(
+            Constant(1.0 * is_infinite), Constant(limit), _tail(distribution, arguments, purpose, finite)
+        )
     if lower is None:
         return call(_of_outcome(distribution, purpose), end, *distribution.to_stan(*arguments))
     has_begun = call(">=" if distribution.is_discrete else ">", end, lower)
@@ -251,6 +275,21 @@ def _tail(distribution: Distribution, arguments: Sequence[Term], purpose: str, e
     return choose(is_inside, inside, before if upper is None else choose(has_begun, after, before))
 
 
+def _whole_tail(distribution: Distribution, arguments: Sequence[Term], purpose: str, end: Term) -> Term:
+    """With a gradient where it underflows, for when that does not make the point impossible."""
+    tail = _tail(distribution, arguments, purpose, end)
+    if distribution.middle is None or isinstance(tail, Constant):
+        return tail
+    nearest = call("floor", end) if distribution.is_discrete else end
+    is_far = call("<", _log_density_anywhere(distribution, nearest, arguments), _NEGLIGIBLE)
+    before, after = _TAILS_OUTSIDE[purpose]
+    return choose(is_far, choose(call(">=", end, distribution.middle(*arguments)), after, before), tail)
+
+
+def _log_density_anywhere(distribution: Distribution, outcome: Term, arguments: Sequence[Term]) -> Term:
+    return reduce(partial(call, "+"), log_density_parts(distribution, outcome, arguments))
+
+
 def log_probability(distribution: Distribution, arguments: Sequence[Term], within: Bounds) -> Term:
     tail = partial(_tail, distribution, arguments)
     lower, upper = _cutting(distribution, arguments, within)
@@ -258,7 +297,18 @@ def log_probability(distribution: Distribution, arguments: Sequence[Term], withi
         return number(0) if upper is None else tail("cdf", upper)
     if upper is None:
         return tail("ccdf", lower)
-    return call("log_diff_exp", tail("cdf", upper), tail("cdf", lower))
+    from_below = call("log_diff_exp", tail("cdf", upper), _whole_tail(distribution, arguments, "cdf", lower))
+    if distribution.middle is None:
+        return from_below
+    # A difference keeps its precision only in the tail that is small.
+    from_above = call(
+        "log_diff_exp", tail("ccdf", lower), _whole_tail(distribution, arguments, "ccdf", upper)
+    )
+    return choose(
+        call(">", call("+", lower, float(distribution.is_discrete)), distribution.middle(*arguments)),
+        from_above,
+        from_below,
+    )
 
 
 def draw(distribution: Distribution, arguments: Sequence[Term], within: Bounds, shape: Shape) -> Term:
@@ -278,8 +328,8 @@ def _as_function(distribution: Distribution, prefix: str, outcome: Term, *argume
     if prefix == "q":
         return call(_of_outcome(distribution, "quantile"), outcome, *distribution.to_stan(*arguments))
     if prefix == "p":
-        return call("exp", _tail(distribution, arguments, "cdf", outcome))
-    density = reduce(partial(call, "+"), log_density_parts(distribution, outcome, arguments))
+        return call("exp", _whole_tail(distribution, arguments, "cdf", outcome))
+    density = _log_density_anywhere(distribution, outcome, arguments)
     return call("exp", density) if prefix == "d" else density
 
 

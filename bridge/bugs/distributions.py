@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bridge.bugs.algebra import call, symmetric
+from bridge.bugs.closed_forms import Dirichlet, Laplace, Multinomial, MultivariateT, Pareto, Weibull
 from bridge.bugs.functions import Kind
 from bridge.bugs.terms import Term, number
 
@@ -16,7 +17,7 @@ type Edge = tuple[Term, Term]
 type _Arguments = Callable[..., tuple[Term, ...]]
 
 # Added to a mean or size that JAGS lets be 0, where Stan rejects it or has no gradient. It is lost in any other.
-NEARLY_ZERO = 1e-200
+NEARLY_ZERO = 1e-100
 
 
 def _real(*_: Term) -> Bounds:
@@ -44,13 +45,17 @@ class Distribution:
     is_discrete: bool = False
     # The lower edge and any upper one, where Stan's density holds only between them.
     edges: Callable[..., tuple[Edge, ...]] = lambda *_: ()
+    # A point in its bulk, where its tails have no closed form, so that Stan's underflow far from that point.
+    middle: Callable[..., Term] | None = None
+    requires: Callable[..., Term] | None = None  # what JAGS demands of the parameters, and Stan does not
     wholes: tuple[int, ...] = ()  # the arguments that Stan takes as integers
     takes: tuple[Kind, ...] = ()  # Stan's arguments, where any is an array
     gives: Kind = "real"
     # Formats for "density", "cdf", "ccdf" (all as logs), "quantile" and "draw", where the stem gives none.
-    # "count" is the density for counts that Stan holds as reals, since they are not data.
+    # "count density" and its kin stand in where Stan holds counts as reals, since they are random or too large.
     # {x} is the outcome, and {a}, {b} and so on are Stan's arguments.
     texts: Mapping[str, str] = field(default_factory=dict)
+    are_texts_vectorised: bool = False
 
 
 def _sd(mean: Term, precision: Term) -> tuple[Term, Term]:
@@ -70,8 +75,17 @@ def _half(term: Term) -> Term:
 
 
 def _mean_and_size(p: Term, size: Term) -> tuple[Term, Term]:
-    mean = call("/", call("*", size, call("-", 1, p)), p)
-    return call("+", mean, NEARLY_ZERO), call("+", size, NEARLY_ZERO)
+    size = call("+", size, NEARLY_ZERO)
+    return call("+", call("/", call("*", size, call("-", 1, p)), p), NEARLY_ZERO**2), size
+
+
+def _as_beta(shares: tuple[str, str], first: str, second: str) -> dict[str, str]:
+    """Tails that are a beta's, at a share that is given with its complement."""
+    below, above = shares
+    return {
+        "cdf": f"jags_log_beta_below({below}, {above}, {first}, {second})",
+        "ccdf": f"jags_log_beta_below({above}, {below}, {second}, {first})",
+    }
 
 
 def _inverse(matrix: Term) -> Term:
@@ -89,7 +103,13 @@ def _normal_mixture(stats: Any, mean: Any, sd: Any, weights: Any) -> Any:
 
 _HYPER = "jags_hyper_log_probabilities({a}, {b}, {c}, {d})"
 _WHOLE_HYPER = "jags_hyper_log_probabilities(jags_whole({a}), jags_whole({b}), jags_whole({c}), {d})"
-_F_AS_BETA = "({a} * {x} / ({a} * {x} + {b}) | {a} / 2.0, {b} / 2.0)"
+_F_SHARES = "{a} * {x} / ({a} * {x} + {b})", "{b} / ({a} * {x} + {b})"
+_NEGBIN_SHARES = "{b} / ({a} + {b})", "{a} / ({a} + {b})"
+# As shapes of a beta or gamma. They stay positive at the ends of the support.
+_NEXT, _REST = f"{{x}} + 1 + {NEARLY_ZERO}", f"{{a}} - {{x}} + {NEARLY_ZERO}"
+_LOGISTIC = "(({x} - {a}) ./ {b})"
+# Stan's Weibull takes a scale, which overflows at a small shape. The root rejects a negative one.
+_WEIBULL_HAZARD = "exp(log({b}) + lmultiply({a}, {x}) + 0 * sqrt({a}))"
 _AS_GAMMA = "(pow({b} * {x}, {c}) | {a}, 1)"
 
 _CONTINUOUS = [
@@ -110,7 +130,11 @@ _CONTINUOUS = [
         _sd,
         _positive,
         edges=lambda *_: ((number(1), number(0)),),
-        texts={"quantile": "exp({a} + {b} * inv_Phi({x}))"},
+        texts={
+            "cdf": "normal_lcdf(log({x}) | {a}, {b})",
+            "ccdf": "normal_lcdf(-log({x}) | -{a}, {b})",
+            "quantile": "exp({a} + {b} * inv_Phi({x}))",
+        },
     ),
     Distribution(
         "dt",
@@ -118,7 +142,11 @@ _CONTINUOUS = [
         "student_t",
         lambda s, df, mean, scale: s.t(df, mean, scale),
         lambda mean, precision, df: (df, *_sd(mean, precision)),
-        texts={"ccdf": "student_t_lcdf(-{x} | {a}, -{b}, {c})"},  # stanli's lccdf has a fault
+        middle=lambda mean, *_: mean,
+        texts={
+            "cdf": "jags_log_t_below(({x} - {b}) / {c}, {a})",
+            "ccdf": "jags_log_t_below(({b} - {x}) / {c}, {a})",
+        },
     ),
     Distribution(
         "dlogis",
@@ -126,13 +154,20 @@ _CONTINUOUS = [
         "logistic",
         lambda s, mean, scale: s.logistic(mean, scale),
         _scale,
-        texts={"quantile": "({a} + {b} * logit({x}))"},
+        are_texts_vectorised=True,
+        # Stan's gradient overflows where the mean is 700 times the scale.
+        texts={
+            "density": f"(-abs({_LOGISTIC}) - 2 * log1p_exp(-abs({_LOGISTIC})) - log({{b}}))",
+            "cdf": f"(0 * sqrt({{b}}) - log1p_exp(-{_LOGISTIC}))",
+            "ccdf": f"(0 * sqrt({{b}}) - log1p_exp({_LOGISTIC}))",
+            "quantile": "({a} + logit({x}) ./ inv({b}))",
+        },
     ),
     Distribution(
         "ddexp",
         "mean rate",
         "double_exponential",
-        lambda s, mean, scale: s.laplace(mean, scale),
+        lambda _, mean, scale: Laplace(mean, scale),
         _scale,
         texts={"quantile": "({a} + {b} * (log(fmin(2 * {x}, 1)) - log(fmin(2 - 2 * {x}, 1))))"},
     ),
@@ -146,8 +181,8 @@ _CONTINUOUS = [
         lambda s, a, b: s.beta(a, b),
         support=_unit,
         edges=lambda a, b: (_edge(a, b), _edge(b, a)),
-        # Near 1 the series for the gradient takes 50 ms, so T(,0.9999) is taken from the other end.
-        texts={"cdf": "({x} > 0.99 ? beta_lccdf(1 - {x} | {b}, {a}) : beta_lcdf({x} | {a}, {b}))"},
+        middle=lambda a, b: call("/", a, call("+", a, b)),
+        texts=_as_beta(("{x}", "1 - {x}"), "{a}", "{b}"),
     ),
     Distribution(
         "dgamma",
@@ -156,6 +191,8 @@ _CONTINUOUS = [
         lambda s, shape, rate: s.gamma(shape, scale=1 / rate),
         support=_positive,
         edges=lambda shape, rate: (_edge(shape, rate),),
+        middle=lambda shape, rate: call("/", shape, rate),
+        texts={"cdf": "jags_log_gamma_below({b} * {x}, {a})"},
     ),
     Distribution(
         "dexp",
@@ -173,22 +210,30 @@ _CONTINUOUS = [
         lambda s, df: s.chi2(df),
         support=_positive,
         edges=lambda df: (_edge(_half(df), number(0.5)),),
+        middle=lambda df: df,
+        texts={"cdf": "jags_log_gamma_below({x} / 2, {a} / 2)"},
     ),
     Distribution(
         "dweib",
         "shape rate",
-        "weibull",
-        lambda s, shape, scale: s.weibull_min(shape, scale=scale),
-        lambda shape, rate: (shape, call("pow", rate, call("/", -1, shape))),
-        _positive,
+        "",
+        lambda _, shape, rate: Weibull(shape, rate),
+        support=_positive,
         edges=lambda shape, rate: (_edge(shape, rate),),
-        texts={"quantile": "({b} * pow(-log1m({x}), inv({a})))"},
+        are_texts_vectorised=True,
+        texts={
+            "density": "(log({a}) + log({b}) + lmultiply({a} - 1, {x}) - exp(log({b}) + lmultiply({a}, {x})))",
+            "cdf": f"log1m_exp(-{_WEIBULL_HAZARD})",
+            "ccdf": f"(-{_WEIBULL_HAZARD})",
+            "quantile": "pow(-log1m({x}) ./ {b}, inv({a}))",
+            "draw": "pow(exponential_rng({b}), inv({a}))",
+        },
     ),
     Distribution(
         "dpar",
         "shape minimum",
         "pareto",
-        lambda s, minimum, shape: s.pareto(shape, scale=minimum),
+        lambda _, minimum, shape: Pareto(minimum, shape),
         lambda shape, minimum: (minimum, shape),
         lambda _, minimum: (minimum, None),
         texts={"draw": "({a} * exp(exponential_rng({b})))", "quantile": "({a} * exp(-log1m({x}) / {b}))"},
@@ -199,11 +244,11 @@ _CONTINUOUS = [
         "",
         lambda s, first, second: s.f(first, second),
         edges=lambda first, _: (_edge(_half(first), number(1)),),
+        middle=lambda *_: number(1),
         support=_positive,
         texts={
-            "density": f"(beta_lpdf{_F_AS_BETA} + log({{a}} * {{b}} / square({{a}} * {{x}} + {{b}})))",
-            "cdf": f"beta_lcdf{_F_AS_BETA}",
-            "ccdf": f"beta_lccdf{_F_AS_BETA}",
+            "density": "jags_f_lpdf({x} | {a}, {b})",
+            **_as_beta(_F_SHARES, "{a} / 2", "{b} / 2"),
             "draw": "(chi_square_rng({a}) / {a} / chi_square_rng({b}) * {b})",
         },
     ),
@@ -212,6 +257,7 @@ _CONTINUOUS = [
         "shape rate power",
         "",
         lambda s, shape, rate, power: s.gengamma(shape, power, scale=1 / rate),
+        middle=lambda shape, rate, power: call("/", call("pow", shape, call("/", 1, power)), rate),
         support=_positive,
         edges=lambda shape, rate, power: (
             _edge(
@@ -220,7 +266,7 @@ _CONTINUOUS = [
         ),
         texts={
             "density": f"(gamma_lpdf{_AS_GAMMA} + log({{c}}) - log({{x}}) + {{c}} * log({{b}} * {{x}}))",
-            "cdf": f"gamma_lcdf{_AS_GAMMA}",
+            "cdf": "jags_log_gamma_below(pow({b} * {x}, {c}), {a})",
             "ccdf": f"gamma_lccdf{_AS_GAMMA}",
             "draw": "(pow(gamma_rng({a}, 1), inv({c})) / {b})",
         },
@@ -229,7 +275,9 @@ _CONTINUOUS = [
         "dnchisqr",
         "df noncentrality",
         "",
-        lambda s, df, noncentrality: s.ncx2(df, noncentrality),
+        lambda s, df, noncentrality: s.ncx2(df, noncentrality - NEARLY_ZERO),
+        lambda df, noncentrality: (df, call("+", noncentrality, NEARLY_ZERO)),
+        requires=lambda df, _: call(">", df, 0),
         edges=lambda df, shift: (_edge(_half(df), _half(call("exp", call("/", shift, -2)))),),
         support=_positive,
         texts={
@@ -243,6 +291,7 @@ _CONTINUOUS = [
         "",
         lambda s, mean, sd, df: s.nct(df, mean / sd, scale=sd),
         lambda mean, precision, df: (*_sd(mean, precision), df),
+        requires=lambda mean, precision, _: call("<=", call("*", call("square", mean), precision), 37.62**2),
         texts={
             "density": "jags_nt_lpdf({x} | {a}, {b}, {c})",
             "draw": "(normal_rng({a}, {b}) / sqrt(chi_square_rng({c}) / {c}))",
@@ -269,7 +318,7 @@ _DISCRETE = [
         lambda s, p: s.bernoulli(p),
         support=_unit,
         is_discrete=True,
-        texts={"count": "(lmultiply({x}, {a}) + lmultiply(1 - {x}, 1 - {a}))"},
+        texts={"count density": "(lmultiply({x}, {a}) + lmultiply(1 - {x}, 1 - {a}))"},
     ),
     Distribution(
         "dbin",
@@ -279,17 +328,29 @@ _DISCRETE = [
         lambda p, trials: (trials, p),
         lambda _, trials: (number(0), trials),
         is_discrete=True,
+        middle=lambda p, trials: call("*", p, trials),
         wholes=(0,),
-        texts={"count": "(lchoose({a}, {x}) + lmultiply({x}, {b}) + lmultiply({a} - {x}, 1 - {b}))"},
+        texts={
+            "count density": "(lchoose({a}, {x}) + lmultiply({x}, {b}) + lmultiply({a} - {x}, 1 - {b}))",
+            "count draw": "jags_bin_rng({a}, {b})",
+            "cdf": f"beta_lcdf(1 - {{b}} | {_REST}, {_NEXT})",
+            "ccdf": f"beta_lcdf({{b}} | {_NEXT}, {_REST})",
+        },
     ),
     Distribution(
         "dpois",
         "mean",
         "poisson",
         lambda s, mean: s.poisson(mean),
+        middle=lambda mean: mean,
         support=_positive,
         is_discrete=True,
-        texts={"count": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))", "draw": "jags_pois_rng({a})"},
+        texts={
+            "count density": "(lmultiply({x}, {a}) - {a} - lgamma({x} + 1))",
+            "count cdf": f"gamma_lccdf({{a}} | {_NEXT}, 1)",
+            "count ccdf": f"gamma_lcdf({{a}} | {_NEXT}, 1)",
+            "draw": "jags_pois_rng({a})",
+        },
     ),
     Distribution(
         "dnegbin",
@@ -298,9 +359,12 @@ _DISCRETE = [
         lambda s, mean, size: s.nbinom(size, size / (size + mean)),
         _mean_and_size,
         _positive,
+        middle=lambda p, size: _mean_and_size(p, size)[0],
         is_discrete=True,
         texts={
-            "count": "(lchoose({x} + {b} - 1, {x}) - {b} * log1p({a} / {b}) - {x} * log1p({b} / {a}))",
+            "count density": "(-lbeta({b}, {x} + 1) - log({x} + {b})"
+            " - {b} * log1p({a} / {b}) - {x} * log1p({b} / {a}))",
+            **_as_beta(_NEGBIN_SHARES, "{b}", _NEXT),
             "draw": "jags_pois_rng(gamma_rng({b}, 1) / {b} * {a})",
         },
     ),
@@ -314,7 +378,7 @@ _DISCRETE = [
         wholes=(0, 1, 2),
         texts={
             "density": f"{_HYPER}[{{x}} + 1]",
-            "count": f"jags_pick({_WHOLE_HYPER}, {{x}} + 1)",
+            "count density": f"jags_pick({_WHOLE_HYPER}, {{x}} + 1)",
             "draw": f"(categorical_rng(exp({_HYPER})) - 1.0)",
         },
     ),
@@ -328,7 +392,7 @@ _DISCRETE = [
         takes=("vector",),
         texts={
             "density": "jags_cat_lpmf({x} | {a})",
-            "count": "(log(jags_pick({a}, {x})) - jags_log_total({a}))",
+            "count density": "(log(jags_pick({a}, {x})) - jags_log_total({a}))",
             "draw": "jags_cat_rng({a})",
         },
     ),
@@ -338,22 +402,27 @@ _MULTIVARIATE = [
         "dmulti",
         "weights trials",
         "",
-        lambda s, weights, trials: s.multinomial(trials, weights / weights.sum()),
+        lambda _, weights, trials: Multinomial(weights, trials),
         support=_positive,
         is_discrete=True,
-        wholes=(1,),
         takes=("vector", "real"),
         gives="vector",
-        texts={"density": "jags_multi_lpdf({x} | {a})", "draw": "jags_multi_rng({a}, {b})"},
+        texts={"density": "jags_multi_lpdf({x} | {a}, {b})", "draw": "jags_multi_rng({a}, {b})"},
     ),
     Distribution(
-        "ddirch", "counts", "dirichlet", lambda s, a: s.dirichlet(a), takes=("vector",), gives="vector"
+        "ddirch",
+        "counts",
+        "dirichlet",
+        lambda _, counts: Dirichlet(counts),
+        takes=("vector",),
+        gives="vector",
+        texts={"density": "jags_dirch_lpdf({x} | {a})"},
     ),
     Distribution(
         "dmnorm",
         "mean precision",
         "multi_normal_prec",
-        lambda s, mean, precision: s.multivariate_normal(mean, np.linalg.inv(precision)),
+        lambda s, mean, precision: s.multivariate_normal(mean, s.Covariance.from_precision(precision)),
         lambda mean, precision: (mean, symmetric(precision)),
         takes=("vector", "matrix"),
         gives="vector",
@@ -363,7 +432,9 @@ _MULTIVARIATE = [
         "dmnorm.vcov",
         "mean covariance",
         "multi_normal",
-        lambda s, mean, covariance: s.multivariate_normal(mean, covariance),
+        lambda s, mean, covariance: s.multivariate_normal(
+            mean, s.Covariance.from_cholesky(np.linalg.cholesky(covariance))
+        ),
         lambda mean, covariance: (mean, symmetric(covariance)),
         takes=("vector", "matrix"),
         gives="vector",
@@ -372,8 +443,9 @@ _MULTIVARIATE = [
         "dmt",
         "mean precision df",
         "multi_student_t",
-        lambda s, df, mean, scale: s.multivariate_t(mean, scale, df),
+        lambda _, df, mean, scale: MultivariateT(df, mean, scale),
         lambda mean, precision, df: (df, mean, _inverse(precision)),
+        requires=lambda _, __, df: call(">=", df, 2),
         takes=("real", "vector", "matrix"),
         gives="vector",
         texts={"draw": "({b} + multi_normal_rng(0 * {b}, {c}) / sqrt(chi_square_rng({a}) / {a}))"},
@@ -384,6 +456,7 @@ _MULTIVARIATE = [
         "wishart",
         lambda s, df, scale: s.wishart(df, scale),
         lambda inverse_scale, df: (df, _inverse(inverse_scale)),
+        requires=lambda inverse_scale, df: call(">=", df, (*inverse_scale.shape, 1)[0]),
         takes=("real", "matrix"),
         gives="matrix",
         texts={"draw": "jags_wishart_rng({a}, {b})"},

@@ -25,7 +25,7 @@ class Function:
     gives: Kind = "real"
     is_vectorised: bool = True  # in Stan, if it works element by element
     is_stepped: bool = False  # has flat stretches, so that it can be exactly zero
-    is_singular: bool = False  # is infinite somewhere
+    is_singular: bool = False  # is infinite or undefined somewhere
     wholes: tuple[int, ...] = ()  # the arguments that Stan needs as integers
     with_reals: str = ""  # a format for when any of those is not data, and so is held as a real
     sums_vectors: bool = False  # given vectors, Stan's function returns the sum of its values
@@ -48,6 +48,12 @@ def _special(name: str) -> Callable[[Floats], Floats]:
         return np.asarray(getattr(special, name)(x))
 
     return compute
+
+
+def _phi(x: Floats) -> Floats:
+    """Where this rounds to 0 or 1, JAGS moves it inwards, so that no outcome of a probit is impossible."""
+    p = _special("ndtr")(x)
+    return np.where(np.isinf(x), p, np.where(x < -37.5193, 2.0**-52, np.minimum(p, 1 - 2.0**-52)))
 
 
 def _times(a: Floats, b: Floats) -> Floats:
@@ -83,6 +89,15 @@ def _indicator(name: str, compute: Callable[..., Array], stan: str, arity: int =
     return Function(name, compute, stan, arity, is_vectorised=False, is_stepped=True)
 
 
+def _within(name: str, least: int, most: float) -> str:
+    """NaN outside a function's domain, as in JAGS. Stan's error there would lose the whole draw."""
+    return f"({name}(fmin(fmax({{0}}, {least}), {most})) + 0 * log(1 + floor(fmin({{0}} - ({least}), {most} - {{0}}))))"
+
+
+_BOUNDED_INVERSES = {
+    "cosh": "(acosh(fmax({0}, 1)) + 0 * log(floor(fmin({0}, 2))))",
+    "tanh": _within("atanh", -1, 1),
+}
 _TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _VECTOR: tuple[Kind, ...] = ("vector",)
 
@@ -96,9 +111,8 @@ _OPERATORS = [
     _indicator("<=", np.less_equal, "step({1} - {0})"),
     _indicator("<", np.less, "(1 - step({} - {}))"),
     _indicator(">", np.greater, "(1 - step({1} - {0}))"),
-    _indicator("==", np.equal, "step(-abs({} - {}))"),
-    _indicator("!=", np.not_equal, "(1 - step(-abs({} - {})))"),
-    _indicator("&&", np.logical_and, "(1 - step(-abs({} * {})))"),
+    _indicator("==", np.equal, "(step({0} - {1}) * step({1} - {0}))"),
+    _indicator("&&", np.logical_and, "(1 - step(-fmin(abs({}), abs({}))))"),
     _indicator("||", np.logical_or, "(1 - step(-abs({}) - abs({})))"),
     _indicator("!", np.logical_not, "step(-abs({}))", 1),
 ]
@@ -107,20 +121,23 @@ _PLAIN = [
     Function("abs", np.abs, "abs({})"),
     Function("exp", np.exp, "exp({})"),
     Function("log", np.log, "log({})", is_singular=True),
-    Function("sqrt", np.sqrt, "sqrt({})"),
+    Function("sqrt", np.sqrt, "sqrt({})", is_singular=True),
     Function("pow", np.power, "pow({}, {})", 2),
     Function("logit", lambda p: np.log(p) - np.log(1 - p), "logit({})", is_singular=True),
     Function("ilogit", lambda x: 1 / (1 + np.exp(-x)), "inv_logit({})"),
-    Function("probit", _special("ndtri"), "inv_Phi({})", is_singular=True),
-    Function("phi", _special("ndtr"), "Phi({})"),
-    Function("cloglog", lambda p: np.log(-np.log1p(-p)), "log(-log1m({}))", is_singular=True),
+    Function("probit", _special("ndtri"), _within("inv_Phi", 0, 1), is_singular=True),
+    Function("phi", _phi, "fmin(Phi({}), 1 - 2^-52)"),
+    Function("cloglog", lambda p: np.log(-np.log(1 - p)), "log(-log(1 - {}))", is_singular=True),
     Function("icloglog", lambda x: 1 - np.exp(-np.exp(x)), "inv_cloglog({})"),
     Function("loggam", _special("gammaln"), "lgamma({})", is_singular=True),
     Function("trunc", np.trunc, "trunc({})", is_stepped=True),
     *(Function(name, getattr(np, name), f"{name}({{}})") for name in _TRIGONOMETRIC),
-    *(Function(f"arc{name}", getattr(np, f"arc{name}"), f"a{name}({{}})") for name in _TRIGONOMETRIC),
+    *(
+        Function(f"arc{name}", getattr(np, f"arc{name}"), _BOUNDED_INVERSES.get(name, f"a{name}({{}})"))
+        for name in _TRIGONOMETRIC
+    ),
     _indicator("step", lambda x: x >= 0, "step({})", 1),
-    _indicator("equals", lambda a, b: np.abs(a - b) < 2.0**-48, "step(2^-48 - abs({} - {}))"),
+    _indicator("equals", lambda a, b: np.abs(a - b) < 2.0**-48, "(1 - step(abs({} - {}) - 2^-48))"),
     Function("ifelse", np.where, "({} != 0 ? {} + 0.0 : {})", 3, is_vectorised=False, is_stepped=True),
     Function("inprod", np.vecdot, "dot_product({}, {})", 2, _VECTOR * 2),
     Function("mean", lambda x: x.mean(axis=1), "mean({})", 1, _VECTOR),
@@ -129,7 +146,9 @@ _PLAIN = [
     Function("order", _order, "jags_order({})", 1, _VECTOR, "vector"),
     Function("rank", lambda x: _order(_order(x)), "jags_rank({})", 1, _VECTOR, "vector"),
     Function("inverse", _inverse, "inverse({})", 1, ("matrix",), "matrix"),
-    Function("logdet", lambda m: np.linalg.slogdet(m)[1], "log_determinant({})", 1, ("matrix",)),
+    Function(
+        "logdet", lambda m: np.linalg.slogdet(m)[1], "log_determinant_spd(jags_symmetric({}))", 1, ("matrix",)
+    ),
     Function("interp.lin", _interpolate, "jags_interp_lin({}, {}, {})", 3, ("real", "vector", "vector")),
     Function(
         "dinterval",
@@ -142,7 +161,9 @@ _PLAIN = [
 ]
 # What the other calls are built from.
 _PARTS = [
-    Function("times", _times, "jags_times({}, {})", 2, is_vectorised=False),
+    _indicator("is_defined", lambda x: ~np.isnan(x), "step(fmax({0}, -1) - fmin({0}, 1))", 1),
+    # The second factor is often undefined where the first is 0, and its gradient would be NaN.
+    Function("times", _times, "({0} == 0 ? 0.0 : jags_times({0}, {1}))", 2, is_vectorised=False),
     Function("square", np.square, "square({})"),
     Function("inv_sqrt", lambda x: 1 / np.sqrt(x), "inv_sqrt({})"),
     # 0 above zero, and -inf at it. Unlike step(), these take vectors.

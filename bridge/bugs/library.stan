@@ -65,7 +65,10 @@ vector jags_order(vector x) {
 
 real jags_interp_lin(real at, vector x, vector y) {
   real value = y[1];
-  for (k in 2:rows(x)) value += (y[k] - y[k - 1]) * fmin(1, fmax(0, (at - x[k - 1]) / (x[k] - x[k - 1])));
+  for (k in 2:rows(x)) {
+    real share = fmin(1, fmax(0, (at - x[k - 1]) / (x[k] - x[k - 1])));
+    value = (1 - share) * value + share * y[k];
+  }
   return value;
 }
 
@@ -75,8 +78,59 @@ matrix jags_symmetric(matrix m) {
 
 real jags_pois_rng(real mu) {
   // Stan's counts end at 2^30. What lies beyond 1e9 is normal, but for a skewness under 0.0001.
+  // Nor may its mean be 0.
   real excess = fdim(mu, 1e9);
-  return poisson_rng(fmin(mu, 1e9)) + round(excess + sqrt(excess) * normal_rng(0, 1));
+  return poisson_rng(fmin(mu, 1e9) + 1e-300) + round(excess + sqrt(excess) * normal_rng(0, 1));
+}
+
+real jags_bin_rng(real trials, real chance) {
+  // Stan's counts end at 2^31. The middle one of n uniforms is a beta, and settles half of them.
+  real n = trials;
+  real p = chance;
+  real count = 0;
+  while (n > 1e9 && !is_inf(n)) {
+    real half = floor(n / 2);
+    real middle = beta_rng(half, n + 1 - half);
+    count += middle <= p ? half : 0.0;
+    n = middle <= p ? n - half : half - 1;
+    p = middle <= p ? (p - middle) / (1 - middle) : p / middle;
+  }
+  return count + binomial_rng(jags_whole(n), p);
+}
+
+real jags_log_beta_below(real x, real rest, real a, real b) {
+  // rest is 1 - x. Near 1 the series for the gradient takes 50 ms, so that is taken from the other end.
+  return x > 0.99 ? beta_lccdf(rest | b, a) : beta_lcdf(x | a, b);
+}
+
+real jags_log_t_below(real t, real df) {
+  // Stan's own has no gradient at 0, and takes a far tail as a difference from 1.
+  real log_chance;
+  if (abs(t) < 1e-6) {
+    log_chance = log(0.5 + t * exp(-lbeta(df / 2, 0.5)) / sqrt(df));
+  } else if (abs(t) < 5) {
+    log_chance = student_t_lcdf(t | df, 0, 1);
+  } else if (t > 0 && df * log1p(square(t) / df) > 200) {
+    log_chance = 0;
+  } else {
+    real beyond = beta_lcdf(df / (df + square(t)) | df / 2, 0.5) - log(2);
+    log_chance = t < 0 ? beyond : log1m_exp(beyond);
+  }
+  return log_chance;
+}
+
+real jags_log_gamma_below(real x, real shape) {
+  // Far above the mean this is 0 to rounding, and Stan's series for the gradient does not converge.
+  return x > shape + 10 * sqrt(shape) + 40 ? 0.0 : gamma_lcdf(x | shape, 1);
+}
+
+real jags_f_lpdf(real x, real m, real n) {
+  return -m / 2 * log1p(n / (m * x)) - n / 2 * log1p(m * x / n) - log(x) - lbeta(m / 2, n / 2);
+}
+
+real jags_dirch_lpdf(vector shares, vector counts) {
+  // Stan's own rejects shares that were rounded. The root rejects a negative count.
+  return lgamma(sum(counts)) + sum((counts - 1) .* log(shares) - lgamma(counts)) + 0 * sqrt(min(counts));
 }
 
 real jags_log_total(vector weights) {
@@ -92,17 +146,18 @@ real jags_cat_rng(vector weights) {
   return categorical_rng(weights / sum(weights));
 }
 
-real jags_multi_lpdf(vector y, vector weights) {
-  real total = lgamma(sum(y) + 1) - sum(lgamma(y + 1)) - sum(y) * jags_log_total(weights);
-  for (k in 1:rows(y)) total += lmultiply(y[k], weights[k]);
-  return total;
+real jags_multi_lpdf(vector y, vector weights, real n) {
+  // The weight of an empty cell may be 0, and so may all where n is. Adding 1 keeps the gradient finite.
+  vector[rows(y)] is_empty = 1 - fmin(y, 1);
+  return lgamma(n + 1) - sum(lgamma(y + 1)) + dot_product(y, log(weights + is_empty))
+         - n * log(sum(weights) + step(-n)) + log(step(fmin(min(weights), -abs(sum(y) - n))));
 }
 
-vector jags_multi_rng(vector weights, int n) {
+vector jags_multi_rng(vector weights, real n) {
   vector[rows(weights)] counts;
-  int left = n;
+  real left = n;
   for (k in 1:rows(weights)) {
-    int count = binomial_rng(left, weights[k] / fmax(sum(weights[k:]), 1e-300));
+    real count = jags_bin_rng(left, weights[k] / fmax(sum(weights[k:]), 1e-300));
     counts[k] = count;
     left -= count;
   }

@@ -14,6 +14,7 @@ from bridge.bugs.densities import (
     log_density_parts,
     log_probability,
     narrowest,
+    parameter_checks,
     truncation_range,
 )
 from bridge.bugs.distributions import Bounds, Distribution
@@ -114,7 +115,9 @@ def _density(relation: Relation, within: Bounds | None = None) -> list[Relation]
         parts = log_density_parts(distribution, outcome, relation.terms)
     else:
         parts = [log_density(distribution, outcome, relation.terms)]
-    density = [relation.defining(None, part) for part in parts]
+    density = [
+        relation.defining(None, part) for part in (*parts, *parameter_checks(distribution, relation.terms))
+    ]
     bounds = within or _truncation(relation)
     is_fixed = all(isinstance(term, Constant | None) for term in (*relation.terms, *bounds))
     if is_fixed and not is_observed:

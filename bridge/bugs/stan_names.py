@@ -52,6 +52,9 @@ class Names:
             return str(value)
         return self._declared(("size", value), "int", wanted or f"n_{owner}", np.array(value), "")
 
+    def is_size(self, name: str) -> bool:
+        return any(name == self._given.get(("size", value)) for value in self._sizes)
+
     def data(self, values: Array, label: str, comment: str = "", holder: str = "vector") -> str:
         """Declare a number, a vector or rows of them. `holder` may also be "int" or "matrix"."""
         is_named = bool(re.fullmatch(r"[\w.]+", label))

@@ -51,11 +51,16 @@ def is_vectorisable(term: Term) -> bool:
     return function.is_elementwise and function.is_vectorised and all(map(is_vectorisable, term.arguments))
 
 
+def _is_stan_integer(term: Term) -> bool:
+    # The margin is for sums that Stan forms from its integers.
+    return isinstance(term, Constant) and bool((np.abs(term.values) < 1e9).all())
+
+
 def is_summed_by_stan(term: Term) -> bool:
     if not (isinstance(term, Apply) and term.function.sums_vectors):
         return False
     wholes = [term.arguments[position] for position in term.function.wholes]
-    return all(map(is_vectorisable, term.arguments)) and all(isinstance(whole, Constant) for whole in wholes)
+    return all(map(is_vectorisable, term.arguments)) and all(map(_is_stan_integer, wholes))
 
 
 @dataclass
@@ -76,7 +81,7 @@ class Expressions:
         function = term.function
         if not function.stan:
             raise Untranslatable(f"Stan has no function for {function.name}.")
-        if function.with_reals and not all(isinstance(term.arguments[i], Constant) for i in function.wholes):
+        if function.with_reals and not all(_is_stan_integer(term.arguments[i]) for i in function.wholes):
             function = replace(function, stan=function.with_reals, wholes=())
         if function.definition:
             self.definitions[function.definition] = None
@@ -94,6 +99,8 @@ class Expressions:
             return Text(
                 f"{self._for_each(function, arguments)}({', '.join(a.code for a in arguments)})", True
             )
+        if "/" in function.stan and not function.wholes:  # integers would divide as integers
+            arguments = [Text(f"(1.0 * {a.code})") if self._is_integer(a) else a for a in arguments]
         code = _filled(function.stan, arguments)
         if function.gives == "matrix":
             return Text(f"to_vector({code}')", True) if term.shape else Text(f"sum({code})")
@@ -101,6 +108,9 @@ class Expressions:
             return Text(f"sum({code})")
         is_elementwise = function.is_elementwise and function.is_vectorised
         return Text(code, function.gives == "vector" or (is_elementwise and has_vector))
+
+    def _is_integer(self, text: Text) -> bool:
+        return text.code.lstrip("-").isdigit() or self.names.is_size(text.code)
 
     def _as(self, kind: Kind, term: Term, in_loop: bool) -> Text:
         if kind == "wholes":

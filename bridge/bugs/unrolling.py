@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from bridge.arrays import Integers
-from bridge.bugs.algebra import Invalid, Untranslatable, call, evenly, pick, refer, require_even
+from bridge.bugs.algebra import Invalid, Untranslatable, call, comparison, evenly, pick, refer, require_even
 from bridge.bugs.calls import CALLS, check_size, dropped, matrix_product
 from bridge.bugs.densities import DENSITY_CALLS
 from bridge.bugs.statements import Loop, Statement, one_line
@@ -59,6 +59,8 @@ class Rows:
                 return Constant((first[:, None] + steps).reshape(len(first), *dropped(steps.shape)))
             case Binary("%*%", left, right):
                 return matrix_product(self.term(left), self.term(right))
+            case Binary(">=" | "<=" | "==" | "!=" as operator, left, right):
+                return comparison(operator, self.term(left), self.term(right))
             case Binary(operator, left, right) if not operator.startswith("%"):
                 return call("pow" if operator == "^" else operator, self.term(left), self.term(right))
             case Call(function) if function in _OF_OTHER_MODULES:
