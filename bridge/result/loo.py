@@ -10,7 +10,7 @@ import pandas as pd
 from bridge.arrays import Floats
 from bridge.display import Display, Shown
 from bridge.errors import InputError, listing, warn
-from bridge.result.diagnostics import ess_unsplit
+from bridge.result.diagnostics import ess_mean
 
 _ROWS_AT_ONCE = 500
 
@@ -59,12 +59,13 @@ def psis_loo(log_likelihood: Floats, outcomes: Floats) -> Loo:
     count, parts = log_likelihood[..., 0].size, []
     for start in range(0, log_likelihood.shape[2], _ROWS_AT_ONCE):
         by_chain = np.ascontiguousarray(np.moveaxis(log_likelihood[..., start : start + _ROWS_AT_ONCE], 2, 0))
-        efficiency = ess_unsplit(np.exp(by_chain - by_chain.max(axis=(1, 2), keepdims=True))) / count
+        likelihood = np.exp(by_chain - by_chain.max(axis=(1, 2), keepdims=True))
+        efficiency = ess_mean(likelihood) / count
         for values, relative in zip(by_chain.reshape(len(by_chain), count), efficiency, strict=True):
             weights, k = (
                 (np.full(count, -np.log(count)), 0)
                 if np.isnan(relative)
-                else array_stats.psislw(values, relative)
+                else array_stats.psislw(values, _rounding_up(relative, count))
             )
             elpd = logsumexp(weights + values)
             parts.append((elpd, logsumexp(values) - np.log(count) - elpd, -2 * elpd, float(k)))
@@ -74,6 +75,12 @@ def psis_loo(log_likelihood: Floats, outcomes: Floats) -> Loo:
     if loo.unreliable:
         warn(str(loo.display().blocks[-1]))
     return loo
+
+
+def _rounding_up(efficiency: float, count: int) -> float:
+    """The efficiency at which ArviZ, which rounds the tail's length down, fits the tail that R's loo does."""
+    tail = np.ceil(3 * np.sqrt(count / efficiency))
+    return float(9 * count / (tail + 0.5) ** 2)
 
 
 def loo_compare(*fits: Any, **named: Any) -> pd.DataFrame:

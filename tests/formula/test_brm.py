@@ -83,8 +83,8 @@ def test_loo_is_that_of_r(fit, data):
         "list(e = x$estimates, k = x$diagnostics$pareto_k) }",
         ll=fit.log_lik().reshape(4, 1000, -1).swapaxes(0, 1),
     )
-    np.testing.assert_allclose(fit.loo().estimates, expected["e"], rtol=1e-4)
-    np.testing.assert_allclose(fit.loo().pointwise["pareto_k"], expected["k"], atol=0.05)
+    np.testing.assert_allclose(fit.loo().estimates, expected["e"], rtol=1e-8)
+    np.testing.assert_allclose(fit.loo().pointwise["pareto_k"], expected["k"], atol=1e-6)
     ranked = br.loo_compare(full=fit, without_x=fit.update(". ~ . - x"))
     assert list(ranked.index) == ["full", "without_x"]
     with pytest.raises(br.InputError, match="other rows"):
@@ -112,7 +112,7 @@ def test_conditional_effects_hold_the_others_typical(fit, data):
     assert list(effects) == ["x", "arm"]
     expected = np.median(fit["b_Intercept"] + fit["b_x"] * data["x"].mean() + fit["b_armTreatment"])
     assert effects["arm"].set_index("arm").loc["Treatment", "estimate__"] == pytest.approx(expected)
-    assert len(fit.conditional_effects("arm:x").plot().lines) == 2
+    assert [len(fit.conditional_effects(pair).plot().lines) for pair in ("x:arm", "arm:x")] == [2, 3]
 
 
 @pytest.mark.parametrize("kind", ["dens_overlay", "ecdf_overlay", "bars", "stat", "intervals", "scatter_avg"])
