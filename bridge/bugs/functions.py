@@ -146,9 +146,7 @@ _PLAIN = [
     Function("order", _order, "jags_order({})", 1, _VECTOR, "vector"),
     Function("rank", lambda x: _order(_order(x)), "jags_rank({})", 1, _VECTOR, "vector"),
     Function("inverse", _inverse, "inverse({})", 1, ("matrix",), "matrix"),
-    Function(
-        "logdet", lambda m: np.linalg.slogdet(m)[1], "log_determinant_spd(jags_symmetric({}))", 1, ("matrix",)
-    ),
+    Function("logdet", lambda m: np.linalg.slogdet(m)[1], "jags_logdet({})", 1, ("matrix",)),
     Function("interp.lin", _interpolate, "jags_interp_lin({}, {}, {})", 3, ("real", "vector", "vector")),
     Function(
         "dinterval",

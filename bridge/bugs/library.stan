@@ -76,6 +76,11 @@ matrix jags_symmetric(matrix m) {
   return (m + m') / 2;
 }
 
+real jags_logdet(matrix m) {
+  // Stan's own takes a matrix for singular where its variables are in very different units.
+  return 2 * sum(log(diagonal(cholesky_decompose(jags_symmetric(m)))));
+}
+
 real jags_pois_rng(real mu) {
   // Stan's counts end at 2^30. What lies beyond 1e9 is normal, but for a skewness under 0.0001.
   // Nor may its mean be 0.
