@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge.agreement.pairing import Layout
 from bridge.arrays import Booleans, Floats, Integers
-from bridge.errors import EngineError
+from bridge.errors import BridgeError
 from bridge.result.density import (
     OUT_OF_BOUNDS,
     ROUNDING_ROOM,
@@ -93,7 +93,7 @@ class Prober:
         """For a point that may make no sense. JAGS does not compile an index that is out of range."""
         try:
             return self.at(vector, kind)
-        except EngineError:
+        except BridgeError:
             return None
 
     def posterior(self, draws: Sequence[Sequence[Point]]) -> list[Probe]:
@@ -134,8 +134,8 @@ class Prober:
         for probe in probes[:: -(-len(probes) // (most or len(probes)))]:
             step = np.where(is_count, 0, probe.vector - vectors.mean(axis=0))
             for factor in factors:
-                moved = self.at(probe.vector + (factor - 1) * step, "wider")
-                if not (moved.is_finite or moved.is_one_sided):
+                moved = self.attempt(probe.vector + (factor - 1) * step, "wider")
+                if not (moved and (moved.is_finite or moved.is_one_sided)):
                     continue
                 if (
                     not moved.departs_from(probe)

@@ -67,7 +67,9 @@ class JagsFitDensity(Density):
         return self._translated.limits(point) if self._translated else {}
 
     def quicker(self) -> Density:
-        is_slow = sum(values.size for values in self._job.data.values()) > _CELLS_WORTH_A_STAND_IN
+        # A few counts can stand for many patients, each with a parameter.
+        cells = sum(values.size for values in (*self._job.data.values(), *self.free.values()))
+        is_slow = cells > _CELLS_WORTH_A_STAND_IN
         return (self._translated if is_slow else None) or self
 
     def other_forms(self) -> Iterator[Density]:

@@ -158,6 +158,15 @@ def test_a_uniform_prior_differs_though_it_ends_far_from_the_posterior():
     assert br.same_model(a, other).parameters == ["s"]
 
 
+def test_a_wider_point_that_jags_cannot_compile_is_passed_over():
+    """The index is not whole wherever x is negative, which its prior rules out."""
+    lines = "x ~ dexp(1); out <- x * v[2 - step(-x) / 2]"
+    a, same, other = (
+        on_jags(lines, ["x", "out"], {"v": v}, seed) for seed, v in enumerate(([1, 2], [1, 2], [1, 3]), 1)
+    )
+    assert [br.same_model(a, b).verdict for b in (same, other)] == ["agree", "differ"]
+
+
 def test_a_moved_censoring_time_differs():
     model = """model { for (i in 1:4) { late[i] ~ dinterval(t[i], end[i]); t[i] ~ dweib(1.2, rate) }
       rate ~ dgamma(1, 1) }"""
