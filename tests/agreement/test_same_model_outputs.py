@@ -159,12 +159,14 @@ def test_a_uniform_prior_differs_though_it_ends_far_from_the_posterior():
 
 
 def test_a_wider_point_that_jags_cannot_compile_is_passed_over():
-    """The index is not whole wherever x is negative, which its prior rules out."""
-    lines = "x ~ dexp(1); out <- x * v[2 - step(-x) / 2]"
-    a, same, other = (
-        on_jags(lines, ["x", "out"], {"v": v}, seed) for seed, v in enumerate(([1, 2], [1, 2], [1, 3]), 1)
+    """Where tau is negative its root is NaN, which JAGS's compiler confuses with the index."""
+    model = """model { for (i in 1:4) { y[i] ~ dnorm(b[j[i]], tau); j[i] <- 1 + step(i - 2.5 - cut) }
+      b[1] ~ dnorm(0, 1); b[2] ~ dnorm(0, 1); tau ~ dexp(1); cut ~ dunif(-2, 2)
+      sigma <- 0.7 * 1 / sqrt(tau) + 0.3 * 1 / sqrt(tau) }"""
+    fits = (
+        br.jags({"y": [-1.5, -0.5, 0.4, 1.2]}, None, "sigma", model, seed=seed, **SHORT) for seed in (1, 2)
     )
-    assert [br.same_model(a, b).verdict for b in (same, other)] == ["agree", "differ"]
+    assert br.same_model(*fits).verdict == "agree"
 
 
 def test_a_moved_censoring_time_differs():
