@@ -92,7 +92,11 @@ def _rounded(term: Term) -> Term:
 
 def _rounded_to(term: Term, digits: Term) -> Term:
     scale = call("pow", 10, digits)
-    return call("/", _rounded(call("*", term, scale)), scale)
+    scaled = call("*", term, scale)
+    up = _rounded(scaled)
+    # Unlike round(), this takes halves to the even side.
+    is_odd = call("-", up, call("*", 2, call("floor", call("/", up, 2))))
+    return call("/", call("-", up, call("fmin", is_odd, call("==", call("-", up, scaled), 0.5))), scale)
 
 
 def _dimensions(term: Term) -> Term:

@@ -21,7 +21,15 @@ from bridge.bugs.unrolling import Rows, rows_of
 from bridge.errors import suggestion
 from bridge.syntax.tree import Call, Index, Name, walk
 
-_OF_OTHER_MODULES = ("dsample", "dbetabin", "dmstate", "dordered.logit", "dscaled.gamma", "dscaled.wishart")
+_WITHOUT_STAN_FORM = (
+    "drw1",
+    "dsample",
+    "dbetabin",
+    "dmstate",
+    "dordered.logit",
+    "dscaled.gamma",
+    "dscaled.wishart",
+)
 
 
 @dataclass
@@ -180,7 +188,7 @@ class _Builder:
             return Relation(
                 statement, rows.count, None, rows.arguments(node) if is_given else (value,)
             ), value.shape
-        if node.function in _OF_OTHER_MODULES:
+        if node.function in _WITHOUT_STAN_FORM:
             raise Untranslatable(f"there is no Stan form of {node.function}.")
         if node.function not in DISTRIBUTIONS:
             known = [*DISTRIBUTIONS, *OBSERVABLE_FUNCTIONS] if node.function not in CALLS else []

@@ -596,6 +596,16 @@ def test_a_distribution_function_at_an_infinite_datum():
     assert_none(faults_of(expression, grid([1, 2.2, 7])))
 
 
+def test_dround_takes_halves_to_the_even_side():
+    points = grid([-2.5, -0.5, 0, 1e-8, 0.125, 0.5, 1.5, 2.5, 25, 1e8 + 0.5], [-1, 0, 2])
+    assert_none(faults_of("dround(x[i], a[i])", points, rtol=1e-12))
+
+
+def test_a_distribution_that_only_jags_has_is_refused_as_such():
+    with pytest.raises(br.UnsupportedError, match="no Stan form of drw1"):
+        br.translate("model { x ~ drw1(1, t) }", {"t": [1, 2, 3]})
+
+
 def test_an_asymmetric_matrix_is_refused():
     with pytest.raises(br.InputError, match="P must be symmetric"):
         br.translate("model { x ~ dmnorm(m, P) }", {"m": [0, 0], "P": [[1, 0.5], [0, 1]]}).code  # noqa: B018
