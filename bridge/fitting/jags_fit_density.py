@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bridge.fitting.translated_density import TranslatedDensity
 
 _CELLS_WORTH_A_STAND_IN = 200  # JAGS compiles the model anew for each point
+_COMPUTED_WORTH_A_STAND_IN = 500
 
 
 class JagsFitDensity(Density):
@@ -42,6 +43,7 @@ class JagsFitDensity(Density):
         self._density = JagsDensity(
             source, job.data, job.modules, job.run_data_block, job.inits[0], computed, without_outputs(source)
         )
+        self._computed_cells = sum(cells.size for cells in computed.values())
         self.free = self._density.free
         self.monitored = [
             node
@@ -67,9 +69,9 @@ class JagsFitDensity(Density):
         return self._translated.limits(point) if self._translated else {}
 
     def quicker(self) -> Density:
-        # A few counts can stand for many patients, each with a parameter.
+        # A few counts can stand for many patients, each with a parameter or with many computed cells.
         cells = sum(values.size for values in (*self._job.data.values(), *self.free.values()))
-        is_slow = cells > _CELLS_WORTH_A_STAND_IN
+        is_slow = cells > _CELLS_WORTH_A_STAND_IN or self._computed_cells > _COMPUTED_WORTH_A_STAND_IN
         return (self._translated if is_slow else None) or self
 
     def other_forms(self) -> Iterator[Density]:
