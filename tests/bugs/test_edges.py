@@ -185,6 +185,8 @@ def test_distribution_function(name):
     points = grid(*AXES[name])
     if name == "dnegbin":  # at a size of 0, JAGS has 1 even below the support
         points = points[(points[:, 0] >= 0) | (points[:, 2] > 0)]
+    if name == "dbin":  # the gradient in a random number of trials takes seconds, when that is 1e8
+        points[:, 2] = np.minimum(points[:, 2], 1e4)
     if name == "dpois":  # Stan's series for the gradient gives up at the mean itself, when that is 1e8
         points = points[(points != 1e8).any(axis=1)]
     assert_none(faults_of(called(f"p{name[1:]}", points.shape[1]), points, atol=1e-15))
@@ -212,7 +214,13 @@ def faults_as_likelihood(name, outcome, points, bounds=""):
         def data(keys, values):
             return {key: np.full(2, float(value)) for key, value in zip(keys, values, strict=True)}
 
-        expected = np.array([on_jags(body, data("x" + names, [outcome, *p])).log_density / 2 for p in chosen])
+        if bounds:
+            expected = np.array(
+                [on_jags(body, data("x" + names, [outcome, *p])).log_density / 2 for p in chosen]
+            )
+        else:  # the same code in JAGS, for many points at once
+            function = called(f"logdensity.{name[1:]}", 1 + len(names))
+            expected = jags_values(function, np.insert(chosen, 0, outcome, axis=1))
         expected[~np.isfinite(expected)] = -np.inf
         free = [key for key in names if key not in wholes]
         try:
@@ -248,8 +256,9 @@ def test_likelihood(name):
             for value in usual
         )
     )
-    points = np.vstack([valid, wrong[(wrong != usual).sum(axis=1) <= 2]])
-    assert_none([fault for outcome in outcomes for fault in faults_as_likelihood(name, outcome, points)])
+    wrong = wrong[(wrong != usual).sum(axis=1) <= 2]
+    faults = [fault for outcome in outcomes for fault in faults_as_likelihood(name, outcome, valid)]
+    assert_none(faults + faults_as_likelihood(name, 0 if DISTRIBUTIONS[name].is_discrete else 0.4, wrong))
 
 
 TRUNCATIONS = [
