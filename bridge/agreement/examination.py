@@ -6,12 +6,12 @@ import numpy as np
 
 from bridge.agreement.outputs import Outputs, PairedOutputs
 from bridge.agreement.pairing import NameMapping
-from bridge.agreement.probing import DEEPEST_DROP, ROUNDING_ROOM, Probe, Prober
+from bridge.agreement.probing import DEEPEST_DROP, Probe, Prober
 from bridge.agreement.random_outputs import RandomComparison, compare_random
 from bridge.agreement.states import unseen_states
 from bridge.agreement.thresholds import crossings, extremes
 from bridge.errors import listing
-from bridge.result.density import NOISE_SHARE, Point, rounding_allowance, unequal_cells
+from bridge.result.density import NOISE_SHARE, ROUNDING_ROOM, Point, rounding_allowance, unequal_cells
 
 _FEWEST_POINTS = 3
 _MOST_CONFIRMED = 6

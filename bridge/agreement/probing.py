@@ -151,7 +151,7 @@ class Prober:
         for number, node in enumerate(point):
             values = base.vector[self.nodes == node]
             is_count = bool((values == np.round(values)).all())
-            if not is_count and _is_constrained(point[node]):
+            if not is_count and is_constrained(point[node]):
                 continue
             is_own = self.nodes == node
             probes = chain(
@@ -231,7 +231,7 @@ def _breaks_one_bound(probe: Probe) -> bool:
     return probe.is_one_sided and (probe.a.breaks_bounds or probe.b.breaks_bounds)
 
 
-def _is_constrained(values: Floats) -> bool:
+def is_constrained(values: Floats) -> bool:
     """Shares that sum to 1, or a symmetric matrix. JAGS does not check these, where Stan does."""
     sums = (np.nansum(values, axis=axis) for axis in range(values.ndim))
     is_symmetric = (

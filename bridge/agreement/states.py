@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bridge.agreement.probing import DEEPEST_DROP, Probe, Prober
+from bridge.agreement.probing import DEEPEST_DROP, Probe, Prober, is_constrained
 
 HIGHEST_STATE = 30
 _MOST_SPLITS = 16  # for each node
@@ -18,6 +18,9 @@ def unseen_states(prober: Prober, base: Probe, probes: Sequence[Probe]) -> Itera
     """`base` with the cells of one discrete node at a value that they have in none of the probes."""
     vectors = np.array([probe.vector for probe in probes])
     is_state = ((vectors == np.round(vectors)) & (vectors <= HIGHEST_STATE)).all(axis=0)
+    for node, values in prober.points(base.vector)[0].items():
+        if not is_state[is_own := prober.nodes == node].all() and is_constrained(values):
+            is_state &= ~is_own  # a share that is always 0, as for a transition that cannot happen
     if not is_state.any():
         return
     limits = prober.limits(base)

@@ -239,7 +239,7 @@ def _picked(term: Apply) -> Term:
         raise Invalid(f"an index can be {position.values[is_outside][0]:g}, which is outside 1 to {count}.")
     if isinstance(candidates, Apply):
         return term
-    options = candidates.values if isinstance(candidates, Constant) else candidates.cells
+    options: Array = candidates.values if isinstance(candidates, Constant) else candidates.cells
     chosen = options.reshape(len(options), count, *term.shape)[
         np.arange(len(options)), position.values.astype(int) - 1
     ]

@@ -48,6 +48,36 @@ class Pareto(_ByHazard):
 
 
 @dataclass
+class Lognormal:
+    """SciPy's takes exp(mean), whose rounding is many standard deviations on a narrow spike."""
+
+    mean: Floats
+    sd: Floats
+
+    def _score(self, x: Floats) -> Floats:
+        return (np.log(np.maximum(x, 0)) - self.mean) / self.sd
+
+    def logpdf(self, x: Floats) -> Floats:
+        inside = -(self._score(x) ** 2) / 2 - np.log(self.sd) - np.log(2 * np.pi) / 2 - np.log(x)
+        return np.where(x <= 0, -np.inf, inside)
+
+    def logcdf(self, x: Floats) -> Floats:
+        from scipy.special import log_ndtr
+
+        return np.asarray(log_ndtr(self._score(x)))
+
+    def logsf(self, x: Floats) -> Floats:
+        from scipy.special import log_ndtr
+
+        return np.asarray(log_ndtr(-self._score(x)))
+
+    def ppf(self, p: Floats) -> Floats:
+        from scipy.special import ndtri
+
+        return np.asarray(np.exp(self.mean + self.sd * ndtri(p)))
+
+
+@dataclass
 class Laplace:
     mean: Floats
     scale: Floats
@@ -107,5 +137,5 @@ class MultivariateT:
         from scipy import stats
 
         units = np.sqrt(self.scale.diagonal())
-        standard = stats.multivariate_t(shape=self.scale / np.outer(units, units), df=self.df)
+        standard = stats.multivariate_t(shape=self.scale / np.outer(units, units), df=float(self.df))
         return float(standard.logpdf((x - self.mean) / units) - np.log(units).sum())

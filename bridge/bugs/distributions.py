@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from bridge.bugs.algebra import call, symmetric
-from bridge.bugs.closed_forms import Dirichlet, Laplace, Multinomial, MultivariateT, Pareto, Weibull
+from bridge.bugs.closed_forms import (
+    Dirichlet,
+    Laplace,
+    Lognormal,
+    Multinomial,
+    MultivariateT,
+    Pareto,
+    Weibull,
+)
 from bridge.bugs.functions import Kind
 from bridge.bugs.terms import Term, number
 
@@ -126,7 +134,7 @@ _CONTINUOUS = [
         "dlnorm",
         "meanlog precision",
         "lognormal",
-        lambda s, mean, sd: s.lognorm(sd, scale=np.exp(mean)),
+        lambda _, mean, sd: Lognormal(mean, sd),
         _sd,
         _positive,
         edges=lambda *_: ((number(1), number(0)),),

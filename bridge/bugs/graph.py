@@ -208,7 +208,7 @@ class _Builder:
 def _claim(node: Cells) -> None:
     variable, cells = node.variable, np.sort(node.cells, axis=None)
     if (is_repeated := variable.defined[cells] | (np.diff(cells, prepend=-1) == 0)).any():
-        name = variable.cell_name(cells[is_repeated][0])
+        name = variable.cell_name(int(cells[is_repeated][0]))
         raise Invalid(f"{name} is defined more than once. Does each loop's counter appear on the left?")
     variable.defined[cells] = True
 

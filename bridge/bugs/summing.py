@@ -142,7 +142,7 @@ class _Cases:
         if not counts.any():
             return []
         with reporting(relation.statement):
-            check_size(counts.sum())
+            check_size(int(counts.sum()))
         rows = np.repeat(np.arange(relation.count), counts)
         case = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
 
