@@ -107,7 +107,7 @@ class TranslatedDensity(Density):
         return self.evaluate_in_parts(point)[0]
 
     def sampled_height(self, point: Point) -> float:
-        """The log density that Stan samples, on its own scale. Only the continuous parameters are read."""
+        """The log density that Stan samples, on its own scale, and -inf where a chain cannot go."""
         names = self._translation.written.names
         with np.errstate(all="ignore"):
             values = self._translation.sampled_values(point)[0]
@@ -115,7 +115,7 @@ class TranslatedDensity(Density):
             position = self._program.unconstrain({names[variable]: v for variable, v in values.items()})
         except ValueError:
             return -np.inf
-        return self._program.log_density(position)[0]
+        return self._program.usable_density(position)
 
     def evaluate_in_parts(self, point: Point) -> tuple[Evaluation, float]:
         """The evaluation, and the share of its log density that belongs to the later draws."""

@@ -60,7 +60,7 @@ def check_against_jags(
         probes = search.in_jags_run(data, count) + probes
     except (InputError, EngineError) as error:
         notes.append(f"The translation was not checked at JAGS's own draws. {str(error).splitlines()[0]}")
-    check.at_probes(probes, trials, heights)
+    check.at_probes(search, probes, trials, heights)
     return notes
 
 
@@ -98,11 +98,16 @@ class _Check:
             )
         return [jags.log_density for jags in found]
 
-    def at_probes(self, probes: Sequence[Probe], trials: Sequence[_Trial], heights: Sequence[float]) -> None:
+    def at_probes(
+        self, search: Search, probes: Sequence[Probe], trials: Sequence[_Trial], heights: Sequence[float]
+    ) -> None:
         """Where JAGS's density is negligible, a difference moves no posterior, and is usually an overflow."""
         floor = negligible_below(heights, sum(int(cells.sum()) for cells in self.ours.free.values()))
         probes = [probe for probe in probes if self._is_whole(probe.point)]
         for probe, jags in zip(probes, self._theirs.evaluate_all([p.point for p in probes]), strict=True):
+            # JAGS samples past an undefined node that ifelse() passes over, but cannot be evaluated there.
+            if jags.log_density == -np.inf and search.crosses_a_wall(probe):
+                self._fail(f"it excludes {probe.origin}")
             if not floor < jags.log_density < np.inf:
                 continue
             if probe.is_excluded:

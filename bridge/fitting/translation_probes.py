@@ -78,6 +78,10 @@ class Search:
         ]
         return sorted(probes, key=lambda probe: not probe.is_excluded)[:count]
 
+    def crosses_a_wall(self, probe: Probe) -> bool:
+        """Whether JAGS drew this point beyond an edge at which Stan's density is still substantial."""
+        return probe.origin == FROM_JAGS and probe.is_excluded and self._past_edge(probe.point).is_excluded
+
     def _prior_points(self) -> Iterator[Point]:
         """One node at a time is drawn from its prior. With all at once, the density is seldom worth checking."""
         continuous = self._density.continuous

@@ -88,3 +88,9 @@ def test_stan_falls_back_on_the_start_of_jags():
         integrate.quad(lambda m, k=k: m**k * stats.norm.pdf(m) * np.exp(-m), -1, 3)[0] for k in (0, 1)
     )
     assert fit["m"].mean() == pytest.approx(1000 + moment / mass, abs=0.08)
+
+
+def test_a_region_with_no_gradient_gives_no_truncated_posterior():
+    model = "model { y ~ dnorm(ifelse(x > 0, root, 0), 1); root <- sqrt(x); x ~ dnorm(0.5, 1) }"
+    with pytest.raises(br.EngineError, match="excludes"):
+        br.jags({"y": 0}, None, "x", model, engine="stan", seed=1, n_iter=400)
