@@ -27,13 +27,23 @@ def existing_file(path: PathLike, what: str) -> Path:
     return file
 
 
+def decoded(content: bytes, encoding: str | None = None) -> str:
+    """Text by its byte-order mark, else as UTF-8 (or `encoding`), else as Windows-1252. Lines end in LF."""
+    from bs4 import UnicodeDammit
+
+    # Latin-1 fits any bytes, so the library never goes on to guess.
+    text = UnicodeDammit(
+        content, user_encodings=[encoding or "utf-8", "windows-1252", "latin-1"]
+    ).unicode_markup
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: PathLike, what: str) -> str:
-    """The text of a model or settings file. Bytes that are not UTF-8 can only matter outside comments,
-    where the parser then points at them."""
+    """The text of a model or settings file."""
     file = existing_file(path, what)
-    if file.stat().st_size > MAX_TEXT_BYTES:
+    if (size := file.stat().st_size) > MAX_TEXT_BYTES:
         raise InputError(f"The {what} {file} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB.")
-    return file.read_text(encoding="utf-8-sig", errors="replace")
+    return decoded(file.read_bytes()) if size else ""
 
 
 @contextmanager

@@ -10,7 +10,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--sheet", help="the workbook's sheet")
     group.add_argument("--name", dest="object_name", metavar="NAME", help="the object in an R file")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
-    group.add_argument("--encoding", help="of a text file that is not UTF-8, such as cp1252")
+    group.add_argument("--encoding", help="of text that is not UTF-8, UTF-16 or Windows-1252")
     group.add_argument("--order", choices=["row", "column"], help="how arrays are filled (WinBUGS: by row)")
     group.add_argument(
         "--labels", dest="label_columns", action="append", metavar="COLUMN", help="take as categories"

@@ -66,10 +66,12 @@ def _inputs(studies: list[str]) -> list[Path]:
     """Each study's own file and workflow, and every file that it names."""
     import re
 
+    from bridge.files import read_text
+
     given = [Path(study).expanduser() for study in studies]
     files = [
         file for file in (path / "study.toml" if path.is_dir() else path for path in given) if file.is_file()
     ]
-    texts = {file: file.read_text(encoding="utf-8", errors="replace") for file in files}
+    texts = {file: read_text(file, "study file") for file in files}
     names = {file: re.findall(r"[\"']([^\"'\n\0]{1,200})[\"']", text) for file, text in texts.items()}
     return files + [file.parent / name for file in files for name in ("workflow.py", *names[file])]

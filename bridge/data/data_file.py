@@ -1,5 +1,6 @@
 """`DataFile`: a path together with whatever the file cannot say for itself."""
 
+import codecs
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -8,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from bridge.arguments import as_list, check_choice
-from bridge.data.limits import check_size
+from bridge.data import compression
 from bridge.errors import InputError
-from bridge.files import PathLike, existing_file
+from bridge.files import PathLike, decoded, existing_file
 
 _FORMATS = {
-    "R": rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|RD[XA][23]\r?\n|X\n\0|A\r?\n[23]\r?\n\d{6}",
+    "R": rb"RD[XA][23]\r?\n|X\n\0|A\r?\n[23]\r?\n\d{6}",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "SPSS": rb"\$FL[23]",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "CPORT": rb"\*\*COMPRESSED\*\*",
+    "Parquet": rb"PAR1\x15",
     "netCDF": rb"\x89HDF",
     "odc": rb"CDOo",
 }
@@ -31,7 +36,7 @@ class DataFile:
     sheet : the workbook's sheet, by name. Needed where several hold data.
     name : the object to take from an .RData file or a saved list. Needed where there are several.
     decimal : "." or ",". Needed where the file's numbers, such as 1,234, could be read either way.
-    encoding : of a text file that is not UTF-8, such as "cp1252".
+    encoding : of text that is not UTF-8, UTF-16 or Windows-1252, such as "cp1250".
     order : "row" (WinBUGS) or "column" (R), for a text file that does not show how it fills its arrays.
     labels : columns to take as categories, whatever they hold. Stata and SPSS columns get their value labels.
     """
@@ -52,6 +57,12 @@ class DataFile:
             check_choice("decimal", self.decimal, (".", ","))
         if self.order is not None:
             check_choice("order", self.order, ("row", "column"))
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"encoding={self.encoding!r} is not known. Give a name such as 'cp1250'."
+            ) from None
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -62,6 +73,12 @@ class DataFile:
     def file(self) -> Path:
         return existing_file(self.path, "data file")
 
+    @property
+    def suffix(self) -> str:
+        """In lower case, and less any compression: ".csv" for PSA.CSV.gz."""
+        name = Path(os.fspath(self.path).lower())
+        return Path(name.stem).suffix if name.suffix in compression.SUFFIXES else name.suffix
+
     def is_label(self, column: str) -> bool:
         return column.casefold() in {name.casefold() for name in self.label_columns}
 
@@ -70,20 +87,10 @@ class DataFile:
         return as_list(self.labels)
 
     def text(self, limit: int) -> str:
-        """Decoding is strict, since replaced letters could merge two labels."""
-        check_size(self.file, limit)
-        try:
-            text = self.file.read_text(encoding=self.encoding or "utf-8")
-        except LookupError:
-            raise InputError(f"encoding={self.encoding!r} is not known. Try 'cp1252' or 'utf-16'.") from None
-        except UnicodeError:
-            raise InputError(
-                f"{self} is not {self.encoding or 'UTF-8'} text. Save it as UTF-8 ('CSV UTF-8' in Excel), "
-                f"or name its encoding: {option('encoding', 'cp1252')}."
-            ) from None
+        text = decoded(compression.all_bytes(self.file, limit), self.encoding)
         if "\0" in text:
-            raise InputError(f"{self} holds NUL characters, so it is damaged or not UTF-8 text.")
-        return text.removeprefix("\ufeff")
+            raise InputError(f"{self} holds NUL characters, so it is damaged, or is not text. Save it again.")
+        return text
 
 
 def option(name: str, value: str) -> str:
@@ -93,8 +100,7 @@ def option(name: str, value: str) -> str:
 
 def file_format(file: Path) -> str:
     """Told from the first bytes, since names mislead: people save() to .rds and export text as .xls."""
-    with file.open("rb") as stream:
-        start = stream.read(16)
+    start = compression.first_bytes(file, 32)
     return next((name for name, mark in _FORMATS.items() if re.match(mark, start)), "text")
 
 

@@ -46,7 +46,7 @@ def _separator(source: DataFile, text: str) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(_SEPARATORS, key=agreement)
-    may_be_spaced = source.file.suffix.lower() not in (".csv", ".tsv")
+    may_be_spaced = source.suffix not in (".csv", ".tsv")
     return " " if may_be_spaced and 2 * agreement(best) < len(lines) < 2 * agreement(" ") else best
 
 

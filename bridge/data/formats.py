@@ -1,11 +1,12 @@
 """What a data file holds, whatever its format: a table, or named values."""
 
-import json
 import re
 from typing import TYPE_CHECKING, Any
 
 from bridge.data import limits
+from bridge.data.compression import is_compressed
 from bridge.data.data_file import DataFile, file_format, option
+from bridge.data.json_files import read_json
 from bridge.data.r_values import check_distinct, to_python
 from bridge.data.rectangular import BLOCK_START, split_blocks
 from bridge.errors import InputError, UnknownNameError, listing, suggestion
@@ -20,9 +21,22 @@ _JSON_START = re.compile(r"\s*+(\{|\[\s*+[\[{\]\d-])")
 _R_START = re.compile(r"""^[ \t]*+(?:(?:list|structure)\s*+\(|["'`]?[\w.]++["'`]?\s*+<-)""", re.MULTILINE)
 _R_WITH_EQUALS = re.compile(r"(?:\s|#.*)*+(?!sep=)[\w.]++\s*+=")
 _TABLE_SUFFIXES = (".csv", ".tsv")
-_BINARY_SUFFIXES = (".rds", ".rdata", ".rda", ".xlsx", ".xlsm", ".ods", ".dta", ".sav")
+_BINARY_SUFFIXES = (
+    ".rds",
+    ".rdata",
+    ".rda",
+    ".xlsx",
+    ".xlsm",
+    ".ods",
+    ".dta",
+    ".sav",
+    ".sas7bdat",
+    ".xpt",
+    ".parquet",
+)
 _REFUSALS = {
     "netCDF": "is a saved fit, not data. Read it with load().",
+    "CPORT": "was written by PROC CPORT, which only SAS reads. Save it as .sas7bdat, or with the XPORT engine.",
     "odc": "is a WinBUGS document. Open it there, and copy the data into a text file.",
 }
 
@@ -32,9 +46,9 @@ def file_contents(source: DataFile) -> Contents:
     if kind in _REFUSALS:
         raise InputError(f"{source} {_REFUSALS[kind]}")
     if kind == "text":
-        if source.file.suffix.lower() in _BINARY_SUFFIXES:
+        if source.suffix in _BINARY_SUFFIXES:
             limits.check_size(source.file, limits.MAX_FILE_BYTES)
-            raise InputError(f"{source} is not a {source.file.suffix} file: it is damaged or misnamed.")
+            raise InputError(f"{source} is not a {source.suffix} file: it is damaged or misnamed.")
         return _from_text(source, source.text(limits.MAX_TABLE_BYTES))
     if kind == "R":
         from bridge.data.r_files import read_r_objects
@@ -42,15 +56,25 @@ def file_contents(source: DataFile) -> Contents:
         objects = read_r_objects(source.file, source.name)
         with limits.reading_as(source.file, "R data"):
             return _opened({name: to_python(value) for name, value in objects.items()}, source)
-    from bridge.data import workbooks
+    if is_compressed(source.file):
+        raise InputError(f"{source} is a compressed {kind} file. Unpack it first.")
+    if kind == "workbook":
+        from bridge.data.workbooks import read_workbook
 
-    return workbooks.read_workbook(source) if kind == "workbook" else workbooks.read_labelled(source, kind)
+        return read_workbook(source)
+    if kind == "Parquet":
+        from bridge.data.parquet import read_parquet
+
+        return read_parquet(source)
+    from bridge.data.labelled import read_labelled
+
+    return read_labelled(source, kind)
 
 
 def _from_text(source: DataFile, text: str) -> Contents:
-    suffix, start = source.file.suffix.lower(), plain_text(text[: 2**16])
+    suffix, start = source.suffix, plain_text(text[: 2**16])
     if suffix == ".json" or _JSON_START.match(start):
-        return _from_json(source, text)
+        return _opened(_selected(read_json(source, text), source), source)
     is_code = _R_START.search(start) or _R_WITH_EQUALS.match(start) or BLOCK_START.search(start)
     if suffix == ".r" or (is_code and suffix not in _TABLE_SUFFIXES):
         return _from_code(source, text)
@@ -59,42 +83,11 @@ def _from_text(source: DataFile, text: str) -> Contents:
     return read_delimited(source, text)
 
 
-def _from_json(source: DataFile, text: str) -> Contents:
-    def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(members := dict(pairs)) < len(pairs):
-            check_distinct([name for name, _ in pairs], source)
-        return members
-
-    with limits.reading_as(source.file, "JSON"):
-        contents = json.loads(text, object_pairs_hook=distinct)
-    if isinstance(contents, list) and contents and all(isinstance(row, dict) for row in contents):
-        names = dict.fromkeys(name for row in contents for name in row)
-        limits.check_cells(len(names) * len(contents), source)
-        contents = {name: [row.get(name) for row in contents] for name in names}
-    if not isinstance(contents, dict):
-        raise InputError(f'{source} should hold named values, as in {{"y": [1, 2]}}, or a list of records.')
-    contents = _selected(contents, source)
-    for name, value in contents.items():
-        _check_depth(value, name, source)
-        if isinstance(value, dict) and all(key.isdigit() for key in value):  # a column, as pandas writes it
-            contents[name] = list(value.values())
-    return _opened(contents, source)
-
-
-def _check_depth(value: Any, name: str, source: DataFile) -> None:
-    level = [value]
-    for _ in range(limits.MAX_DIMENSIONS + 1):
-        lists = (part.values() if isinstance(part, dict) else part for part in level)
-        if not isinstance(value, list | dict) or not level:
-            return
-        level = [item for part in lists for item in part if isinstance(item, list | dict)]
-    raise InputError(f"{source}: '{name}' is nested more deeply than the limit of {limits.MAX_DIMENSIONS}.")
-
-
 def _from_code(source: DataFile, text: str) -> Contents:
     from bridge.data.dumps import read_dump
 
     limits.check_size(source.file, limits.MAX_DUMP_BYTES)
+    limits.check_expanded(len(text), limits.MAX_DUMP_BYTES, source)
     blocks, rest = split_blocks(plain_text(text), source)
     variables = read_dump(source, rest)
     with limits.reading_as(source.file, "R or WinBUGS data"):

@@ -49,7 +49,11 @@ def alike(labels: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:
 
 def is_missing(value: object) -> bool:
     pandas = sys.modules.get("pandas")
-    if value is None or value is np.ma.masked or (pandas is not None and value is pandas.NA):
+    if (
+        value is None
+        or value is np.ma.masked
+        or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
+    ):
         return True
     return isinstance(value, float | np.floating) and bool(np.isnan(value))
 

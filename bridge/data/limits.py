@@ -8,7 +8,7 @@ from bridge.errors import BridgeError, InputError
 
 MB = 2**20
 MAX_FILE_BYTES = 8192 * MB  # saved fits and other binary files, before and after decompression
-MAX_TABLE_BYTES = 1024 * MB  # delimited text and JSON, and a workbook after decompression
+MAX_TABLE_BYTES = 1024 * MB  # delimited text, JSON and workbooks, before and after decompression
 MAX_DUMP_BYTES = 64 * MB  # R dump and WinBUGS files
 MAX_CELLS = 50_000_000  # of one table, or of the vectors that a file describes without listing them
 MAX_R_OBJECTS = 20_000_000  # each string counts as one
@@ -22,6 +22,11 @@ def check_size(file: Path, limit: int) -> None:
         raise InputError(f"{file} is empty.")
     if size > limit:
         raise InputError(f"{file} takes {size // MB:,} MB, which is over the limit of {limit // MB:,} MB.")
+
+
+def check_expanded(size: int, limit: int, what: object) -> None:
+    if size > limit:
+        raise InputError(f"{what} expands to more than the limit of {limit // MB:,} MB.")
 
 
 def check_cells(count: float, what: object) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from rdata.parser import CharFlags, RObject
 from rdata.parser import RObjectType as Type
 
+from bridge.arrays import with_quiet_nan
 from bridge.data.limits import reading_as
 from bridge.data.r_stream import NULL, deep_recursion, parse_r_file
 from bridge.data.r_values import RValue, strings
@@ -66,6 +67,9 @@ class _Converter:
         if kind in (Type.ENV, Type.CLO, Type.LANG, Type.SYM, Type.PROM, Type.EXTPTR):
             return RCode(node, self)
         attributes = {name: self.value(attribute) for name, attribute in self.cells(node.attributes)}
+        # An integer64 keeps its integers in the bits of doubles, and some of those bits spell NaN.
+        if kind in (Type.REAL, Type.CPLX) and "integer64" not in attributes.get("class", RValue()).strings:
+            return RValue(with_quiet_nan(node.value), attributes)
         if kind in _VECTORS:
             return RValue(node.value, attributes)
         if kind is Type.STR:

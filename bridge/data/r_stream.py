@@ -4,9 +4,7 @@ The additions are: five type codes, byte code of every shape, pairlists longer t
 limit, decompression as a stream, and limits. Parsing only builds a tree; nothing in the file is run.
 """
 
-import bz2
 import io
-import lzma
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
-from isal import igzip
 from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, RObjectInfo
 from rdata.parser import RObjectType as Type
 from rdata.parser._ascii import ParserASCII
@@ -22,11 +19,11 @@ from rdata.parser._parser import Parser, get_altrep_name
 
 from bridge.arrays import Array
 from bridge.data import limits
+from bridge.data.compression import unpacking
+from bridge.data.r_values import as_character
 from bridge.errors import InputError
 
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _WORKSPACE_MARKS = (b"RDX2", b"RDX3", b"RDA2", b"RDA3")
-_ZSTANDARD_MARK = b"\x28\xb5\x2f\xfd"
 
 # Type codes, from the "Serialization Formats" section of R Internals.
 _CLOSURE, _CHAR, _BYTE_CODE, _WEAK_REFERENCE, _RAW, _REFERENCE = 3, 9, 21, 23, 24, 255
@@ -195,13 +192,11 @@ class _Additions(Parser):
                 dtype
             )
         if name == b"deferred_string":
-            # R prints 15 digits and keeps NA, where rdata prints 17 and "nan".
-            numbers = np.ma.filled(state.value[0].value.astype(float), np.nan)
-            state.value[0].value = [float(f"{number:.15g}") for number in numbers]
-            kind_info, strings = super().expand_altrep_to_object(info, state)
-            for position in np.flatnonzero(np.isnan(numbers)):
-                strings[position].value = None
-            return kind_info, strings
+            numbers, penalty = state.value[0].value, int(state.value[1].value[0])
+            cells = [
+                RObject(_INFO[_CHAR], text and text.encode(), None) for text in as_character(numbers, penalty)
+            ]
+            return _INFO[Type.STR.value], cells
         if name.startswith(b"wrap_"):
             return DEFAULT_ALTREP_MAP[b"wrap_real"](state)
         raise InputError(
@@ -275,16 +270,9 @@ def deep_recursion() -> Iterator[None]:
 def parse_r_file(file: Path) -> tuple[RData, bool]:
     """The file's object, and whether it is a workspace: a pairlist of named objects, from save()."""
     limits.check_size(file, limits.MAX_FILE_BYTES)
-    with file.open("rb") as raw:
-        start = raw.read(8)
-    opener = next((opener for mark, opener in _DECOMPRESSORS.items() if start.startswith(mark)), open)
-    with limits.reading_as(file, "an R file"), opener(file, "rb") as stream, deep_recursion():
+    with unpacking(file, "an R file") as stream, deep_recursion():
         try:
-            if start.startswith(_ZSTANDARD_MARK):
-                raise InputError("it is compressed with zstd; save it in R with the default compression")
             return _parse(stream)
-        except EOFError:
-            raise InputError(f"{file} ends too early: it was cut short. Copy or save it again.") from None
         except InputError as error:
             raise InputError(f"{file} cannot be read: {error}.") from None
 

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from bridge.errors import InputError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NA_PAYLOAD = 1954  # the low word of the NaN that R calls NA
 
 
 @dataclass(eq=False)
@@ -86,6 +89,27 @@ def strings(texts: list[str] | list[str | None]) -> RValue:
     return RValue(np.array(texts, dtype=object))
 
 
+def as_character(numbers: Array, scipen: int = 0) -> list[str | None]:
+    """R's text for each number. Only a double is ever written as 1e+05, and only NA is missing, not NaN."""
+    if numbers.dtype.kind != "f":
+        return [None if number is None else str(number) for number in numbers.tolist()]
+    is_na = np.isnan(numbers) & (numbers.view(np.uint64) & 0xFFFFFFFF == _NA_PAYLOAD)
+    return [
+        None if na else _double_text(number, scipen)
+        for number, na in zip(numbers.tolist(), is_na, strict=True)
+    ]
+
+
+def _double_text(number: float, scipen: int) -> str:
+    if not math.isfinite(number):
+        return "NaN" if math.isnan(number) else "Inf" if number > 0 else "-Inf"
+    mantissa, _, power = f"{number or 0.0:.14e}".partition("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(0, len(mantissa.partition(".")[2]) - int(power))
+    fixed, scientific = f"{number or 0.0:.{decimals}f}", f"{mantissa}e{power}"
+    return fixed if len(fixed) <= len(scientific) + scipen else scientific
+
+
 def shape_of(extents: Array, size: int) -> list[int]:
     whole = (
         0 < extents.size <= 32 and np.isfinite(extents).all() and (extents == np.abs(np.round(extents))).all()
@@ -119,6 +143,7 @@ def to_python(value: RValue) -> Any:
 
 
 def _vector(value: RValue) -> Any:
+    value = _less_declared_missing(value)
     classes, content = value.classes, np.asanyarray(value.content)
     if "factor" in classes:
         import pandas as pd
@@ -130,15 +155,47 @@ def _vector(value: RValue) -> Any:
         return pd.Categorical.from_codes(
             codes.astype(int) - 1, pd.Index(levels), ordered="ordered" in classes
         )
-    if "Date" in classes or "POSIXct" in classes:
-        seconds = value.numbers * (86_400 if "Date" in classes else 1)
-        return np.where(np.abs(seconds) < 1e15, seconds, np.nan).astype("datetime64[s]")
+    if "Date" in classes:
+        return _times(value.numbers * 86_400, "s")
+    if "POSIXct" in classes:
+        return _in_time_zone(value)
     if "integer64" in classes:  # data.table's fread keeps large integers in the bits of a double
         integers = value.numbers.view(np.int64)
         return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
     if np.ma.is_masked(content):
         return value.numbers
     return value.shaped(np.asarray(content, dtype=np.int64 if content.dtype.kind == "i" else None))
+
+
+def _less_declared_missing(value: RValue) -> RValue:
+    """haven keeps SPSS's missing codes, such as 999, in the column, and R's is.na() is true of them."""
+    codes, ends = value.attribute("na_values"), value.attribute("na_range")
+    if not (codes or ends):
+        return value
+    if value.strings:
+        absent = set(codes.strings)
+        return strings([None if text in absent else text for text in np.asarray(value.content).tolist()])
+    numbers = value.numbers.ravel(order="F")
+    is_missing = np.isin(numbers, codes.numbers if codes else [])
+    if ends:
+        is_missing |= (ends.numbers[0] <= numbers) & (numbers <= ends.numbers[-1])
+    return RValue(np.where(is_missing, np.nan, numbers), value.attributes) if is_missing.any() else value
+
+
+def _times(seconds: Array, unit: str) -> Array:
+    ticks = np.round(seconds * (np.timedelta64(1, "s") / np.timedelta64(1, unit)))
+    return np.where(np.abs(ticks) < 2.0**62, ticks, np.nan).astype(f"datetime64[{unit}]")
+
+
+def _in_time_zone(value: RValue) -> pd.DatetimeIndex:
+    """The same instants. They are in UTC where R names no zone, since the writer's own is not stored."""
+    import pandas as pd
+
+    times = pd.DatetimeIndex(_times(value.numbers.ravel(order="F"), "us"), tz="UTC")
+    try:
+        return times.tz_convert(ZoneInfo(str(value.attribute("tzone").scalar or "UTC")))
+    except KeyError, ValueError, OSError:  # R accepts any name
+        return times
 
 
 def _contrasts(factor: RValue) -> Contrasts | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, with_quiet_nan
 from bridge.data.levels import alike, is_missing, r_levels, tidy_label
 from bridge.errors import InputError, listing
 
@@ -42,8 +42,8 @@ def numeric_array(name: str, value: Any) -> Floats:
         return np.stack(rows)
     array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
     if array.dtype.kind in "biuf":
-        return array.astype(float)
-    if array.dtype.kind in "mM":
+        return with_quiet_nan(array.astype(float))
+    if array.dtype.kind in "mM" or hasattr(getattr(value, "dtype", None), "tz"):
         raise InputError(f"'{name}' holds dates or durations. Convert them to numbers, such as days.")
     return np.array([_number(name, item) for item in array.ravel().tolist()], float).reshape(array.shape)
 

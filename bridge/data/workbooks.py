@@ -1,4 +1,4 @@
-"""Tables in Excel and OpenDocument workbooks, and in Stata and SPSS files."""
+"""Tables in Excel and OpenDocument workbooks."""
 
 import re
 import zipfile
@@ -8,7 +8,6 @@ import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from bridge.data import limits
-from bridge.data.cells import cell_text, whole_if_possible
 from bridge.data.data_file import DataFile, option
 from bridge.data.layout import Grid, grid_table, is_empty
 from bridge.data.numbers import Cell
@@ -39,9 +38,9 @@ def read_workbook(source: DataFile) -> pd.DataFrame:
 def _check_expanded_size(source: DataFile) -> None:
     """The reader makes room for every cell between the first and the last, so one stray value is costly."""
     with zipfile.ZipFile(source.file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.MAX_TABLE_BYTES:
-            limit = limits.MAX_TABLE_BYTES // limits.MB
-            raise InputError(f"{source} expands to more than the limit of {limit:,} MB.")
+        limits.check_expanded(
+            sum(member.file_size for member in archive.infolist()), limits.MAX_TABLE_BYTES, source
+        )
         for name in archive.namelist():
             if "worksheets/" in name and (places := _CELL_WITH_VALUE.findall(archive.read(name))):
                 letters = max({column for column, _ in places}, key=lambda column: (len(column), column))
@@ -76,26 +75,3 @@ def _cell(value: Any) -> Cell:
     if isinstance(value, CellError):
         return value.value
     return float(value) if type(value) is int else str(value).strip()
-
-
-def read_labelled(source: DataFile, program: str) -> pd.DataFrame:
-    """A Stata or SPSS file. Labelled values stay numbers, as in R's haven: 0/1 must not turn into 1/2."""
-    import pyreadstat
-
-    limits.check_size(source.file, limits.MAX_FILE_BYTES)
-    read: Any = pyreadstat.read_dta if program == "Stata" else pyreadstat.read_sav
-    with limits.reading_as(source.file, f"a {program} file"):
-        _, header = read(source.file, metadataonly=True, encoding=source.encoding)
-        limits.check_cells((header.number_rows or 0) * header.number_columns, source)
-        table: pd.DataFrame = read(source.file, encoding=source.encoding)[0]
-    for name in table.columns:
-        column = table[name].infer_objects()
-        if pd.api.types.infer_dtype(column) == "string":
-            table[name] = column.map(lambda text: cell_text(text.strip()) or None, na_action="ignore")
-        elif pd.api.types.is_numeric_dtype(column):
-            table[name] = whole_if_possible(column.to_numpy(float))
-            if source.is_label(name):
-                labels, codes = header.variable_value_labels.get(name, {}), sorted(column.dropna().unique())
-                named = {code: labels.get(code, cell_text(code)) for code in codes}
-                table[name] = pd.Categorical(column.map(named), list(dict.fromkeys(named.values())))
-    return table

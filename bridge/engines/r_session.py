@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.arrays import Array
+from bridge.arrays import Array, with_quiet_nan
 from bridge.engines.availability import missing
 from bridge.engines.r import RError
 
@@ -137,5 +137,5 @@ def _vector_from_r(value: Any, kind: str) -> Array:
     doubles = _base("as.double")(_base("as.vector")(_base("unclass")(value)))
     numbers = np.array(doubles.memoryview() if len(doubles) else [], float)
     if kind == "double" or np.isnan(numbers).any():
-        return numbers
+        return with_quiet_nan(numbers)
     return numbers.astype(bool if kind == "logical" else np.int64)
