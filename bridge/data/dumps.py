@@ -8,6 +8,7 @@ The text is parsed, never run. WinBUGS fills an array by row and R by column, in
 An array that has the marks of both, or of neither, is refused unless the user gives its order.
 """
 
+import contextlib
 import math
 import re
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ import numpy as np
 from bridge.arrays import Array, Floats
 from bridge.data import limits
 from bridge.data.data_file import DataFile, option
+from bridge.data.levels import is_missing, label_of
 from bridge.data.r_values import RValue, shape_of, strings
 from bridge.errors import InputError
 from bridge.syntax.parser import Parser
@@ -25,14 +27,19 @@ from bridge.syntax.tree import Binary, Call, Expression, Group, Name, Number, St
 
 _MAX_CODE_CHARACTERS = 2_000_000  # outside plain vectors of numbers
 _NUMBER_VECTOR = re.compile(
-    r"""\#[^\n]* | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'? | (?<![\w.])c\((?P<numbers>[-+\d\s.,eELNA]++)\)""",
+    r"""\#[^\n]* | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'? | (?<![\w.])c\((?P<numbers>(?:[-+\d\s.,eEL]++|NA|NaN|Inf)++)\)
+    | (?P<address><environment>|<pointer:\ \w{1,20}>|<pointer:\ \(nil\)>)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _CONSTANTS = {"TRUE": True, "FALSE": False, "Inf": math.inf} | dict.fromkeys(
     ("NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"), math.nan
 )
 _ATTRIBUTES = {".Dim": "dim", ".Names": "names", ".Label": "levels", ".Dimnames": "dimnames"}
-_KEPT_ATTRIBUTES = ("names", "levels", "class", "contrasts")
+_KEPT_ATTRIBUTES = (
+    *("names", "levels", "class", "contrasts"),
+    *("tzone", "na_values", "na_range"),  # of times, and of haven's columns
+    *("mcpar", "nchains", "draws"),  # of coda's and posterior's objects
+)
 _PARAMETERS = {
     "matrix": ("data", "nrow", "ncol", "byrow", "dimnames"),
     "array": ("data", "dim", "dimnames"),
@@ -71,6 +78,8 @@ def read_dump(source: DataFile, text: str) -> dict[str, RValue]:
 
 def _set_aside(match: re.Match[str], vectors: dict[int, Floats]) -> str:
     """Read a plain vector of numbers at once, and leave `c( )` for the parser, which is far slower."""
+    if match["address"]:  # what dput() writes for the cache of a data.table or an rvar
+        return "NULL".ljust(len(match[0]))
     if (numbers := match["numbers"]) is None:
         return match[0]
     try:
@@ -186,7 +195,8 @@ class _Evaluator:
             extents = np.array([rows, columns or -(-content.size // max(rows, 1))])
         if content.size == 1 and np.isfinite(extents).all():
             content = np.repeat(content, self.reserve(abs(math.prod(extents.tolist()))))
-        return self.filled(node, content, extents, bool(self.count(given.get("byrow"), 0)))
+        value = self.filled(node, content, extents, bool(self.count(given.get("byrow"), 0)))
+        return self.labelled(value, given)
 
     def structure(self, node: Call) -> RValue:
         given = {_ATTRIBUTES.get(key := a.keyword or ".Data", key): a.value for a in node.arguments}
@@ -198,10 +208,13 @@ class _Evaluator:
             by_row = (extents > 1).sum() > 1 and self.is_by_row(node, given["dim"])
             value = self.filled(node, value.content, extents, bool(by_row))
         value.attributes |= {key: self.value(given[key]) for key in _KEPT_ATTRIBUTES if key in given}
-        if "contrasts" in given and isinstance(matrix := given["contrasts"], Call):
-            for names in (a.value for a in matrix.arguments if a.keyword in ("dimnames", ".Dimnames")):
-                value.attributes["contrasts"].attributes["dimnames"] = self.value(names)
-        return value
+        return self.labelled(value, given)
+
+    def labelled(self, array: RValue, given: dict[str, Expression]) -> RValue:
+        if "dimnames" in given:
+            with contextlib.suppress(InputError):  # a model needs no labels, so they may be computed ones
+                array.attributes["dimnames"] = self.value(given["dimnames"])
+        return array
 
     def is_by_row(self, node: Call, extents: Expression) -> bool:
         keywords = {argument.keyword for argument in node.arguments}
@@ -226,4 +239,9 @@ def _joined(parts: list[Array]) -> RValue:
     if all(part.dtype != object for part in parts):
         return RValue(np.concatenate(parts))
     items = [item for part in parts for item in part.tolist()]
-    return strings([None if item is None or item != item else str(item) for item in items])
+    return strings(
+        [
+            None if is_missing(item) else label_of(item) if isinstance(item, float) else str(item)
+            for item in items
+        ]
+    )

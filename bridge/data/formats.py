@@ -71,12 +71,15 @@ def file_contents(source: DataFile) -> Contents:
     return read_labelled(source, kind)
 
 
+def is_r_code(start: str) -> bool:
+    return bool(_R_START.search(start) or _R_WITH_EQUALS.match(start))
+
+
 def _from_text(source: DataFile, text: str) -> Contents:
     suffix, start = source.suffix, plain_text(text[: 2**16])
     if suffix == ".json" or _JSON_START.match(start):
-        return _opened(_selected(read_json(source, text), source), source)
-    is_code = _R_START.search(start) or _R_WITH_EQUALS.match(start) or BLOCK_START.search(start)
-    if suffix == ".r" or (is_code and suffix not in _TABLE_SUFFIXES):
+        return _opened(selected(read_json(source, text), source), source)
+    if suffix == ".r" or ((is_r_code(start) or BLOCK_START.search(start)) and suffix not in _TABLE_SUFFIXES):
         return _from_code(source, text)
     from bridge.data.delimited import read_delimited
 
@@ -99,10 +102,10 @@ def _from_code(source: DataFile, text: str) -> Contents:
         blocks.insert(0, {str(name): value for name, value in bare.items()})
     check_distinct([name for block in [*blocks, objects] for name in block], source)
     merged = {name: value for block in [*blocks, objects] for name, value in block.items()}
-    return _opened(_selected(merged, source), source)
+    return _opened(selected(merged, source), source)
 
 
-def _selected(objects: dict[str, Any], source: DataFile) -> dict[str, Any]:
+def selected(objects: dict[str, Any], source: DataFile) -> dict[str, Any]:
     if source.name is None:
         return objects
     if source.name not in objects:

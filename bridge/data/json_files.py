@@ -21,7 +21,11 @@ def read_json(source: DataFile, text: str) -> dict[str, Any]:
 
     with limits.reading_as(source.file, "JSON"):
         contents = json.loads(text, object_pairs_hook=distinct)
-    if _is_keyed_by_row(contents) and not any(map(_is_keyed_by_row, contents.values())):
+    if (
+        source.name is None
+        and _is_keyed_by_row(contents)
+        and not any(map(_is_keyed_by_row, contents.values()))
+    ):
         contents = [contents[key] for key in _row_order([list(contents)])]
     if isinstance(contents, list) and contents and all(isinstance(row, dict) for row in contents):
         names = dict.fromkeys(name for row in contents for name in row)

@@ -13,17 +13,21 @@ from bridge.data.r_values import RValue, to_python
 from bridge.engines.nuts import sampler_stats
 from bridge.errors import InputError, listing
 from bridge.fitting.bugs_fit import LAST_STATE, BugsFit
+from bridge.loading.posterior_draws import FORMS, column_names, from_posterior
 from bridge.result.columns import gather_brms_nodes, gather_nodes
 from bridge.result.result import Result
 
 
 def read_fit(file: Path, name: str | None) -> Any:
-    objects = read_r_objects(file, name)
+    return fit_among(read_r_objects(file, name), file)
+
+
+def fit_among(objects: dict[str, RValue], file: Path) -> Any:
     if "" in objects and _reader(objects[""]) is None:  # a list of fits
         objects = dict(objects[""].items())
     fits = {key: (reader, value) for key, value in objects.items() if (reader := _reader(value))}
     if not fits:
-        kinds = "a brmsfit, stanfit, R2jags, jagsUI, mcmc.list, draws_array or bcea object"
+        kinds = "a brmsfit, stanfit, R2jags, jagsUI, mcmc.list, posterior draws or bcea object"
         raise InputError(f"{file} holds no fit that can be read: {kinds}. For data, use read_data.")
     if len(fits) > 1:
         first = next(iter(fits))
@@ -40,16 +44,10 @@ def _reader(value: RValue) -> Callable[[RValue], Any] | None:
     return next((_READERS[kind] for kind in value.classes if kind in _READERS), None)
 
 
-def _column_names(array: RValue) -> list[str]:
-    dimnames = array.attribute("dimnames").elements
-    count = array.numbers.shape[-1] if array.numbers.ndim > 1 else 1
-    return (dimnames[-1].strings if dimnames else []) or [f"var{i + 1}" for i in range(count)]
-
-
 def _from_coda(value: RValue) -> BugsFit:
     chains = value.elements or [value]
-    names = _column_names(chains[0])
-    if any(_column_names(chain) != names for chain in chains):
+    names = column_names(chains[0])
+    if any(column_names(chain) != names for chain in chains):
         raise InputError("The chains of this mcmc.list have different variables.")
     draws = np.array([chain.numbers.reshape(-1, len(names)) for chain in chains])
     nodes, labels = gather_brms_nodes(names, draws)
@@ -60,12 +58,8 @@ def _from_coda(value: RValue) -> BugsFit:
 
 def _from_array(array: RValue) -> dict[str, Any]:
     """From an array shaped (draw, chain, variable)."""
-    nodes, labels = gather_brms_nodes(_column_names(array), array.numbers.swapaxes(0, 1))
+    nodes, labels = gather_brms_nodes(column_names(array), array.numbers.swapaxes(0, 1))
     return {"posterior": nodes, "labels": labels}
-
-
-def _from_posterior(value: RValue) -> Result:
-    return Result(**_from_array(value), engine="posterior")
 
 
 def _with_model(fit: BugsFit, jags_model: RValue) -> BugsFit:
@@ -177,8 +171,8 @@ _READERS: dict[str, Callable[[RValue], Any]] = {
     "brmsfit": _from_brmsfit,
     "stanfit": _from_stanfit,
     "jagsUI": _from_jagsui,
-    "draws_array": _from_posterior,
     "bcea": _from_bcea,
+    **dict.fromkeys(FORMS, from_posterior),
     **dict.fromkeys(("rjags", "bugs"), _from_bugs),
     **dict.fromkeys(("mcmc.list", "mcmc"), _from_coda),
 }

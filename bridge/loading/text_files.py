@@ -1,24 +1,30 @@
-"""Draws saved as text: CmdStan's CSV files, and the CODA files of JAGS and WinBUGS."""
+"""Draws saved as text: CmdStan's CSV files, the CODA files of JAGS and WinBUGS, and R's dput() and dump()."""
 
+import io
 import re
 from collections.abc import Sequence
 from os import PathLike as OsPath
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bridge.arrays import Floats
 from bridge.data import limits
+from bridge.data.compression import first_bytes
+from bridge.data.data_file import DataFile
+from bridge.data.formats import is_r_code, selected
 from bridge.engines.nuts import apart_from_stats
 from bridge.errors import InputError, listing
-from bridge.files import PathLike, existing_file
+from bridge.files import PathLike, decoded, existing_file
 from bridge.fitting.bugs_fit import BugsFit
 from bridge.result.columns import gather_nodes
 from bridge.result.result import Result
+from bridge.syntax.source import plain_text
 
 _INDEX_LINE = re.compile(r"\s*\"?([^\"\s][^\"]*?)\"?\s+(\d+)\s+(\d+)\s*")
-_LONGEST_HEADER = 64 * limits.MB
+_START_BYTES = 2**16
 
 
 def _in_order(files: Sequence[Path]) -> list[Path]:
@@ -36,11 +42,13 @@ def chain_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
     return files
 
 
-def read_chains(files: Sequence[Path]) -> Result:
+def read_chains(files: Sequence[Path], name: str | None) -> Any:
     for file in files:
         limits.check_size(existing_file(file, "file"), limits.MAX_FILE_BYTES)
-    with files[0].open(encoding="utf-8-sig", errors="replace") as stream:
-        first = stream.readline(_LONGEST_HEADER)
+    start = decoded(first_bytes(files[0], _START_BYTES))
+    first = start.partition("\n")[0]
+    if len(files) == 1 and is_r_code(start):
+        return _from_dump(DataFile(files[0], name=name, order="column"))
     if first.startswith(("#", "lp__")):
         return _from_cmdstan(files)
     if len(first) < 1000 and _INDEX_LINE.fullmatch(first):
@@ -48,10 +56,26 @@ def read_chains(files: Sequence[Path]) -> Result:
     raise InputError(f"{files[0]} is not a saved fit, a CmdStan output file or a CODA index file.")
 
 
+def _from_dump(source: DataFile) -> Any:
+    from bridge.data.dumps import read_dump
+    from bridge.loading.r_objects import fit_among
+
+    objects = read_dump(source, plain_text(source.text(limits.MAX_DUMP_BYTES)))
+    if source.name is not None and "" in objects:  # a list of fits
+        objects = dict(objects[""].items())
+    return fit_among(selected(objects, source), source.file)
+
+
+def _as_utf8(file: Path) -> bytes:
+    """Whatever its encoding or compression. pandas reads bytes faster than text, and in less memory."""
+    return DataFile(file).text(limits.MAX_FILE_BYTES).encode()
+
+
 def _cmdstan_chain(file: Path) -> tuple[pd.DataFrame, dict[str, str]]:
-    with limits.reading_as(file, "CmdStan's output"), file.open(encoding="utf-8-sig") as stream:
-        comments = "".join(line for line in stream if line.startswith("#"))
-        table = pd.read_csv(file, comment="#", dtype=float, encoding="utf-8-sig")
+    content = _as_utf8(file)
+    comments = b"".join(line for line in io.BytesIO(content) if line.startswith(b"#")).decode()
+    with limits.reading_as(file, "CmdStan's output"):
+        table = pd.read_csv(io.BytesIO(content), comment="#", dtype=float)
     settings = dict(re.findall(r"^#\s*(\w+)\s*=\s*(\S+)", comments, re.MULTILINE))
     if "lp__" not in table or settings.get("method", "sample") != "sample":
         raise InputError(f"{file} is not the output of CmdStan's sampler.")
@@ -112,7 +136,7 @@ def _from_coda(index: Path, files: Sequence[Path]) -> Result:
     with limits.reading_as(index, "a CODA index"):
         lines = [
             _INDEX_LINE.fullmatch(line)
-            for line in index.read_text(encoding="utf-8-sig").splitlines()
+            for line in DataFile(index).text(limits.MAX_DUMP_BYTES).splitlines()
             if line.strip()
         ]
     if None in lines:
@@ -127,7 +151,9 @@ def _from_coda(index: Path, files: Sequence[Path]) -> Result:
     def chain(file: Path) -> tuple[Floats, Floats]:
         """Its iteration numbers, and its draws."""
         with limits.reading_as(file, "a CODA chain"):
-            iterations, values = pd.read_csv(file, sep=r"\s+", header=None, dtype=float).to_numpy().T
+            iterations, values = (
+                pd.read_csv(io.BytesIO(_as_utf8(file)), sep=r"\s+", header=None, dtype=float).to_numpy().T
+            )
         if len(values) != max(part.stop for part in ranges.values()):
             raise InputError(f"{file} has {len(values):,} lines, which is not what {index} says.")
         if len({iterations[part].tobytes() for part in ranges.values()}) > 1:
