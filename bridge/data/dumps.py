@@ -27,7 +27,8 @@ from bridge.syntax.tree import Binary, Call, Expression, Group, Name, Number, St
 
 _MAX_CODE_CHARACTERS = 2_000_000  # outside plain vectors of numbers
 _NUMBER_VECTOR = re.compile(
-    r"""\#[^\n]* | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'? | (?<![\w.])c\((?P<numbers>(?:[-+\d\s.,eEL]++|NA|NaN|Inf)++)\)
+    r"""\#[^\n]* | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'?
+    | (?<![\w.])c\((?P<numbers>(?:[-+\d\s.,eEL]++|NA|NaN|Inf)++)\)
     | (?P<address><environment>|<pointer:\ \w{1,20}>|<pointer:\ \(nil\)>)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )

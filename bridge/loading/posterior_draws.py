@@ -41,9 +41,10 @@ def _stacked(chains: list[Floats]) -> Floats:
     return np.array(chains)
 
 
-def _in_chains(draws: Floats, holder: RValue) -> Floats:
+def _in_chains(draws: Floats, *holders: RValue) -> Floats:
     """From draws shaped (draw, variable) whose chains lie end to end."""
-    return _stacked(np.array_split(draws, int(holder.attribute("nchains").scalar or 1)))
+    count = max(int(holder.attribute("nchains").scalar or 1) for holder in holders)
+    return _stacked(np.array_split(draws, count))
 
 
 def _array(value: RValue) -> Draws:
@@ -88,10 +89,10 @@ def _rvars(value: RValue) -> Draws:
         labels = [axis.strings for axis in array.attribute("dimnames").elements[1:]]
         cells = itertools.product(*reversed(axis_names(shape, labels)))
         names += [name] if shape == (1,) else [f"{name}[{','.join(reversed(cell))}]" for cell in cells]
-        parts.append(_in_chains(draws.reshape(len(draws), -1, order="F"), variable))
-    # A constant is stored as one draw.
-    size = np.broadcast_shapes(*(part.shape[:2] for part in parts))
-    return names, np.concatenate([np.broadcast_to(part, (*size, part.shape[2])) for part in parts], axis=2)
+        parts.append(draws.reshape(len(draws), -1, order="F"))
+    count = max(map(len, parts))  # a constant is stored as one draw
+    flat = np.hstack([np.broadcast_to(part, (count, part.shape[1])) for part in parts])
+    return names, _in_chains(flat, *value.elements)
 
 
 FORMS: dict[str, Callable[[RValue], Draws]] = {
