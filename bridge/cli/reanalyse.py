@@ -5,6 +5,8 @@ examples:
   bridge reanalyse --treated 34/1501 --control 43/1499 --prior "earlier trials=normal(-0.02, 0.35)"
   bridge reanalyse --measure HR --estimate 0.76 --interval 0.55 1.04 --mcid-ratio 0.8 --report trial.html
   bridge reanalyse --treated 12.1 4.3 80 --control 14 4.6 82 --better lower --mcid 1.5 --json
+  bridge reanalyse --treated 12.1 4.3 80 --control 14 4.6 82 --better lower --measure SMD
+  bridge reanalyse --treated 61/1204.5 --control 88/1187 --measure IRR
 
 With an important difference, the default priors are skeptical, non-informative, enthusiastic and pessimistic.
 A prior for a ratio is on the log scale. Risks are proportions: 0.011 is 1.1 points.
@@ -33,8 +35,14 @@ def _number(text: str) -> float:
 def configure(parser: argparse.ArgumentParser) -> None:
     trial = parser.add_argument_group("the trial", "Either both arms, or an estimate.")
     for arm in ("--treated", "--control"):
-        trial.add_argument(arm, nargs="+", metavar="ARM", help="EVENTS/PATIENTS, or MEAN SD PATIENTS")
-    trial.add_argument("--measure", help="of the estimate: OR, RR, HR, ratio, RD or difference")
+        trial.add_argument(
+            arm, nargs="+", metavar="ARM", help="EVENTS/PATIENTS, MEAN SD PATIENTS, or for IRR EVENTS/TIME"
+        )
+    trial.add_argument(
+        "--measure",
+        help="OR for counts; difference, SMD or ROM for means; IRR for events in a time at risk; "
+        "an estimate may also be RR, HR, ratio or RD",
+    )
     trial.add_argument("--estimate", type=_number, help="as printed")
     trial.add_argument("--log-estimate", type=_number, metavar="LOG", help="the logarithm of a ratio")
     trial.add_argument("--interval", type=_number, nargs=2, metavar=("LOWER", "UPPER"))
@@ -63,20 +71,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--json", action="store_true", help="print JSON in place of the table")
 
 
-def _arm(option: str, words: list[str] | None) -> list[float] | None:
+def _arm(option: str, words: list[str] | None, has_time: bool) -> list[float] | None:
     if words is None:
         return None
     parts = re.split(r"\s*/\s*|\s+", " ".join(words).strip())
     if len(parts) == 2:
-        # Counts are whole, so a comma before three digits can only separate thousands.
-        parts = [part.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", part) else part for part in parts]
+        # A comma before three digits separates thousands in a count, but in a time it may be a decimal mark.
+        grouped = r"[1-9]\d{0,2}(,\d{3})+"
+        forms = grouped, (rf"{grouped}(,\d{{3}}|\.\d+)" if has_time else grouped)
+        parts = [
+            part.replace(",", "") if re.fullmatch(form, part) else part
+            for part, form in zip(parts, forms, strict=True)
+        ]
     try:
         numbers = list(map(_number, parts))
     except argparse.ArgumentTypeError:
         numbers = []
     if len(numbers) not in (2, 3):
         raise InputError(
-            f"{option} takes counts such as 34/1501, or a mean, sd and size, not '{' '.join(words)}'."
+            f"{option} takes counts such as 34/1501, events and time such as 61/1204.5, or a mean, sd and size, "
+            f"not '{' '.join(words)}'."
         )
     return numbers
 
@@ -91,12 +105,14 @@ def _priors(texts: list[str]) -> dict[str, str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from bridge.trials.measures import find_measure
     from bridge.trials.reanalyse import reanalyse
 
     check_outputs([arguments.report, arguments.out], [])
+    has_time = arguments.measure is not None and find_measure(arguments.measure).code == "IRR"
     fit = reanalyse(
-        _arm("--treated", arguments.treated),
-        _arm("--control", arguments.control),
+        _arm("--treated", arguments.treated, has_time),
+        _arm("--control", arguments.control, has_time),
         prior=_priors(arguments.prior) if arguments.prior else None,
         **{name: getattr(arguments, name) for name in _PASSED_ON.split()},
     )

@@ -30,7 +30,7 @@ def from_result(
     Parameters
     ----------
     name : the node or element, such as "b_cepd" or "d[2]".
-    measure : "OR", "RR", "HR", "ratio", "RD", "difference" or "proportion". A `brm` fit knows its own.
+    measure : as in `reanalyse`, or "proportion". A `brm` fit knows its own.
     scale : "log" if the draws are log ratios (or "logit", for a proportion), or "natural".
     prior : the normal prior that it was fitted with, or "flat"; needed for `conflict` and `tipping_point`.
     question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`.

@@ -5,6 +5,7 @@ centres `~ 1 + treatment`. The integral over the intercept does not involve the 
 taken once, and every prior then costs one integral in one dimension.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,7 +25,7 @@ from bridge.trials.numerics import (
     panel_edges,
     panel_quantiles,
 )
-from bridge.trials.trial import TwoArms
+from bridge.trials.trial import Counts, Rate, TwoArms
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,12 @@ class TwoArmModel:
     def marginal(self, tolerance: float = 1e-5) -> Interpolant:
         """The log likelihood of the effect."""
         nodes = self.arms.landmark.points(step=0.5, reach=20)
+        treated, control = self.arms.treated, self.arms.control
+        if isinstance(treated, Rate) and isinstance(control, Rate) and self.baseline is None:
+            # A flat prior on the log rate leaves the treated arm's binomial share of the events.
+            share = Counts(treated.events, treated.events + control.events)
+            offset = math.log(treated.time / control.time)
+            return interpolate(lambda effects: share.log_likelihood(effects + offset), nodes, tolerance)
         return interpolate(
             lambda effects: log_sum_exp(log_panel_masses(*self._panels(effects))), nodes, tolerance
         )

@@ -58,6 +58,10 @@ class Measure:
     def is_difference(self) -> bool:
         return self.link is _IDENTITY
 
+    @property
+    def is_of_events(self) -> bool:
+        return self.risk_link is not None or self.code == "IRR"
+
     def reported(self, values: ArrayLike) -> Floats:
         with np.errstate(over="ignore"):
             return self.link.invert(np.asarray(values, dtype=float))
@@ -79,19 +83,27 @@ MEASURES = {
         Measure("OR", "odds ratio", "log odds ratio", _LOG, _LOGIT),
         Measure("RR", "risk ratio", "log risk ratio", _LOG, _LOG),
         Measure("HR", "hazard ratio", "log hazard ratio", _LOG, _CLOGLOG),
+        Measure("IRR", "rate ratio", "log rate ratio", _LOG, None),
+        Measure("ROM", "ratio of means", "log ratio of means", _LOG, None),
         Measure("ratio", "ratio", "log ratio", _LOG, None),
         Measure("RD", "risk difference", "risk difference", _IDENTITY, _IDENTITY),
         Measure("difference", "difference", "difference", _IDENTITY, None),
+        Measure("SMD", "standardised mean difference", "standardised mean difference", _IDENTITY, None),
         Measure("proportion", "proportion", "log odds", _LOGIT, None),
     )
 }
 _SPELLINGS = {text.casefold(): each for each in MEASURES.values() for text in (each.code, each.words)}
-_SPELLINGS |= dict.fromkeys(("md", "smd", "mean difference"), MEASURES["difference"])
+_SPELLINGS |= {
+    "md": MEASURES["difference"],
+    "mean difference": MEASURES["difference"],
+    "standardized mean difference": MEASURES["SMD"],
+    "incidence rate ratio": MEASURES["IRR"],
+}
 
 
 def find_measure(name: object) -> Measure:
     if name is None:
-        raise InputError('Say what the effect is: measure="OR", "RR", "HR", "ratio", "RD" or "difference".')
+        raise InputError(f"Say what the effect is, with measure= one of {', '.join(MEASURES)}.")
     if str(name).casefold() not in _SPELLINGS:
         raise InputError(f"measure={name!r} is not known.{suggestion(str(name), MEASURES)}")
     return _SPELLINGS[str(name).casefold()]

@@ -10,14 +10,14 @@ from bridge.arguments import check_choice, whole_number
 from bridge.errors import InputError
 from bridge.trials.distributions import Grid
 from bridge.trials.integrated import CHAINS, DRAWS, ENGINE, grid_extras, versions
-from bridge.trials.measures import MEASURES, Measure
+from bridge.trials.measures import MEASURES, Measure, find_measure
 from bridge.trials.meta_result import MetaAnalysis, random_effects_of, study_effects_of
 from bridge.trials.numerics import Landmark
 from bridge.trials.pooling import RandomEffects, common_likelihood
 from bridge.trials.priors import Prior, effect_prior, read_prior
 from bridge.trials.question import Question
 from bridge.trials.study_table import StudyTable
-from bridge.trials.trial import Counts, Study, TwoArms, to_row
+from bridge.trials.trial import Counts, Rate, Study, TwoArms, to_row
 
 _VAGUE_LOG_ODDS = "normal(0, 10)"
 
@@ -43,21 +43,23 @@ def meta_analysis(
     seed: int = 1,
     **question: Any,
 ) -> MetaAnalysis:
-    """Pool studies by numerical integration. Counts have a binomial likelihood, so zero cells need no correction.
+    """Pool studies by numerical integration. Events have their exact likelihood, so zero cells need no correction.
 
     Parameters
     ----------
     data : a table, or the path of one. The arguments from `treated` to `interval` name its columns.
-    treated, control : for one row a study, each arm's `(events, patients)` or `(mean, sd, patients)`.
+    treated, control : for one row a study, each arm's `(events, patients)`, `(mean, sd, patients)`, or with
+        `measure="IRR"` `(events, time at risk)`.
     outcome, arm : for one row an arm, those columns and the column of arms; `treated` is then the treated
         arm's label. `outcome` alone pools the proportions in single arms, such as historical controls.
-    estimate, log_estimate, se, interval, level, measure : published effects, as in `reanalyse`.
+    estimate, log_estimate, se, interval, level : published effects, as in `reanalyse`.
+    measure : as in `reanalyse`. Means give "difference" (the default), "SMD" or "ROM".
     study : the column of labels; by default the one called "study", if there is one.
     effects : "random" (the default) or "fixed".
     prior : for the pooled effect; normal(0, 10) for a log ratio or log odds, and otherwise very wide.
     tau_prior : for the heterogeneity sd, such as "half_cauchy(0.5)" or brms's "cauchy(0, 0.5)". The default
-        is half_normal(0.5) for a log ratio, half_normal(1) for log odds, and for a difference a half-Cauchy
-        whose median is the studies' typical standard error.
+        is half_normal(0.5) for a log ratio or SMD, half_normal(1) for log odds, and for a difference a
+        half-Cauchy whose median is the studies' typical standard error.
     intercept_prior : for each study's average log odds over its two arms; normal(0, 10) by default.
     seed : for the independent draws that the Result also holds.
     question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`.
@@ -71,7 +73,11 @@ def meta_analysis(
         studies = table.arms_side_by_side(treated, control, measure)
     elif given == {"outcome", "arm", "treated"}:
         studies = table.arms_in_rows(outcome, str(arm), treated, measure)
-    elif given == {"outcome"} and measure in (None, "proportion"):
+    elif given == {"outcome"}:
+        if measure is not None and find_measure(measure) is not MEASURES["proportion"]:
+            raise InputError(
+                f"outcome alone pools proportions, not measure={measure!r}. To compare arms, add arm and treated."
+            )
         studies = table.single_arms(outcome)
     elif given and given <= published.keys():
         studies = table.estimates(measure, level, **published)
@@ -142,8 +148,10 @@ def _baseline_prior(study: Study, given: Prior | str | None) -> Prior | None:
 
 
 def _default_tau_prior(measure: Measure, marks: list[Landmark]) -> str:
-    if not measure.is_difference:
-        return "half_normal(0.5)" if measure.is_ratio else "half_normal(1)"
+    if measure.is_ratio or measure.code == "SMD":
+        return "half_normal(0.5)"
+    if measure.code == "proportion":
+        return "half_normal(1)"
     return f"half_cauchy({math.sqrt(len(marks) / sum(mark.width**-2 for mark in marks)):.3g})"
 
 
@@ -160,6 +168,11 @@ def _random_grids(pooling: RandomEffects, prior: Prior, labels: list[str]) -> di
 def _observation_text(study: Study, baseline: Prior | None) -> str:
     if isinstance(study, Counts):
         return "events ~ binomial_logit(patients, theta[study])"
+    if isinstance(study, TwoArms) and isinstance(study.control, Rate):
+        return (
+            "events ~ poisson_log(log(time) + intercept[study] +/- theta[study] / 2)  // + treated, - control\n"
+            "intercept[study] ~ flat"
+        )
     if baseline is None:
         return "estimate ~ normal(theta[study], se)"
     return (

@@ -46,7 +46,7 @@ class Prior(Shown):
     Parameters
     ----------
     text : the distribution.
-    measure : "OR", "RR", "HR", "ratio", "RD", "difference" or "proportion". A prior that knows its measure
+    measure : as in `reanalyse`, or "proportion". A prior that knows its measure
         cannot be used on another scale by mistake.
     name : its label in tables and plots.
     source : where it came from, in words.
@@ -292,9 +292,10 @@ def read_prior(given: object, what: str, measure: Measure | None) -> Prior:
     own = given.measure
     if own is not None and measure is not None and own is not measure:
         mismatch = f"{what} '{given.name}' is for the {own.words}, but is used for the {measure.words}."
-        if not (own.is_ratio and measure.is_ratio):
+        codes = {own.code, measure.code}
+        if not (own.is_ratio and measure.is_ratio) or ("ROM" in codes and "ratio" not in codes):
             raise InputError(mismatch)
-        if "ratio" not in (own.code, measure.code):
+        if "ratio" not in codes:
             warn(f"{mismatch} The two are close only when events are rare.")
     prior = copy.copy(given)
     prior.measure = measure if own is None else own

@@ -36,7 +36,7 @@ class Question:
         found = find_measure(measure)
         if better is not None:
             check_choice("better", better, ("lower", "higher"))
-        elif found.risk_link is not None:
+        elif found.is_of_events:
             better = "lower"  # events are harms, unless the user says otherwise
         if baseline_risk is not None:
             if found.risk_link is None:
@@ -176,7 +176,9 @@ def _checked_mcid(measure: Measure, mcid: object) -> float:
     if measure.risk_link is not None:
         return checks.proportion("mcid, an absolute difference in risk,", mcid)
     if not measure.is_difference:
-        raise InputError(f"mcid is an absolute difference, which a {measure.words} does not give.")
+        raise InputError(
+            f"mcid is an absolute difference, which a {measure.words} does not give. Give mcid_ratio."
+        )
     return checks.positive("mcid, the size of an important difference,", mcid)
 
 

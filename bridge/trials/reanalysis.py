@@ -198,7 +198,7 @@ class _Density(Density):
 
 
 def two_arm_model_of(trial: Trial, baseline: Prior | None, on_control: bool) -> TwoArmModel | None:
-    if isinstance(trial, Estimate):
+    if isinstance(trial, Estimate) or not trial.has_baseline:
         return None
     return TwoArmModel(trial, baseline.mixture if baseline else None, on_control)
 

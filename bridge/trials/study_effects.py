@@ -74,7 +74,7 @@ type StudyEffect = NormalStudy | BinomialStudy
 def study_effect(study: Study, baseline: Mixture | None) -> StudyEffect:
     if isinstance(study, Counts):
         log = interpolate(study.log_likelihood, study.landmark.points(step=0.5, reach=20), _TOLERANCE)
-    elif isinstance(study, TwoArms) and isinstance(study.control, Counts):
+    elif isinstance(study, TwoArms) and study.measure.is_of_events:
         log = TwoArmModel(study, baseline).marginal(_TOLERANCE)
     else:
         return NormalStudy(study.landmark)

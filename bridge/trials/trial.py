@@ -1,4 +1,4 @@
-"""What a paper reports of a trial: counts by arm, means and sds by arm, or an estimate."""
+"""What a paper reports of a trial: counts, rates or means by arm, or an estimate."""
 
 import math
 from collections.abc import Sequence
@@ -47,6 +47,37 @@ class Counts:
 
 
 @dataclass(frozen=True)
+class Rate:
+    """Events in a total time at risk, such as patient-years."""
+
+    events: float
+    time: float
+
+    def log_likelihood(self, log_rate: Floats) -> Floats:
+        """Poisson's, measured from the observed count so that large terms do not cancel."""
+        unit = max(self.events, 1)
+        log_ratio = np.minimum(log_rate + math.log(self.time / unit), 200)
+        return np.asarray(self.events * log_ratio - unit * np.expm1(log_ratio))
+
+    @property
+    def landmark(self) -> Landmark:
+        return Landmark(math.log((self.events + 0.5) / self.time), (self.events + 0.5) ** -0.5)
+
+    @property
+    def most_precision(self) -> float:
+        return self.events + 1
+
+    @property
+    def has_zero_cell(self) -> bool:
+        return self.events == 0
+
+    def __str__(self) -> str:
+        return (
+            f"{self.events:,.0f} in a time at risk of {self.time:,.10g} (rate {self.events / self.time:.3g})"
+        )
+
+
+@dataclass(frozen=True)
 class Means:
     mean: float
     sd: float
@@ -73,28 +104,63 @@ class Means:
         return f"mean {self.mean:g} (sd {self.sd:g}, n = {self.patients:,.0f})"
 
 
+def _standardised_difference(treated: Means, control: Means) -> Landmark:
+    """Hedges's (1981) unbiased g, and its large-sample standard error."""
+    patients, df = treated.patients + control.patients, treated.patients + control.patients - 2
+    pooled_sd = math.sqrt(sum((arm.patients - 1) * arm.sd**2 for arm in (treated, control)) / df)
+    # Beyond a million the two log gammas share too many digits, and the series is exact enough.
+    if df > 1e6:
+        unbiasing = 1 - 3 / (4 * df - 1)
+    else:
+        unbiasing = math.exp(math.lgamma(df / 2) - math.lgamma((df - 1) / 2)) / math.sqrt(df / 2)
+    g = unbiasing * (treated.mean - control.mean) / pooled_sd
+    return Landmark(g, math.sqrt(1 / treated.patients + 1 / control.patients + g**2 / (2 * patients)))
+
+
+def _log_ratio_of_means(treated: Means, control: Means) -> Landmark:
+    """With its standard error by the delta method (Hedges, Gurevitch and Curtis 1999)."""
+    errors = (arm.landmark.width / arm.mean for arm in (treated, control))
+    return Landmark(math.log(treated.mean / control.mean), math.hypot(*errors))
+
+
+type Arm = Counts | Rate | Means
+_ESTIMATORS = {"SMD": _standardised_difference, "ROM": _log_ratio_of_means}
+# For each form of arm, its name and the measures that it gives, the default first.
+_FORMS = {
+    Counts: ("Counts", ("OR",)),
+    Rate: ("Events in a time at risk", ("IRR",)),
+    Means: ("Means", ("difference", *_ESTIMATORS)),
+}
+
+
 @dataclass(frozen=True)
 class TwoArms:
-    treated: Counts | Means
-    control: Counts | Means
+    treated: Arm
+    control: Arm
+    measure: Measure
 
     @property
-    def measure(self) -> Measure:
-        return MEASURES["OR" if isinstance(self.control, Counts) else "difference"]
+    def has_baseline(self) -> bool:
+        """Whether each arm is modelled. Otherwise they are reduced to an estimate with a normal error."""
+        return self.measure.code not in _ESTIMATORS
 
     @property
     def landmark(self) -> Landmark:
+        if not self.has_baseline:
+            assert isinstance(self.treated, Means) and isinstance(self.control, Means)
+            return _ESTIMATORS[self.measure.code](self.treated, self.control)
         treated, control = self.treated.landmark, self.control.landmark
         return Landmark(treated.centre - control.centre, math.hypot(treated.width, control.width))
 
     @property
     def observed(self) -> float:
         """The crude estimate on the analysis scale. With a zero cell there is none."""
-        treated, control = (
-            math.log(arm.events / (arm.patients - arm.events)) if isinstance(arm, Counts) else arm.mean
-            for arm in (self.treated, self.control)
-        )
-        return treated - control
+        match self.treated, self.control:
+            case Counts(a, m), Counts(b, n):
+                return math.log(a / (m - a) * (n - b) / b)
+            case Rate(a, s), Rate(b, t):
+                return math.log(a / s * t / b)
+        return self.landmark.centre
 
     @property
     def has_zero_cell(self) -> bool:
@@ -130,6 +196,11 @@ def read_arm(name: str, values: Any) -> Counts | Means:
     if isinstance(values, str | dict | set) or not hasattr(values, "__len__") or len(values) not in (2, 3):
         raise InputError(f"{name} must be (events, patients) or (mean, sd, patients), not {values!r}.")
     *summary, size = values
+    if len(summary) == 1 and not checks.finite(f"{name}: the number of patients", size).is_integer():
+        raise InputError(
+            f"{name}: the number of patients must be a whole number, not {size:g}. "
+            'If this is a time at risk, such as patient-years, give measure="IRR".'
+        )
     patients = checks.count(f"{name}: the number of patients", size, minimum=len(summary))
     if patients > MOST_PATIENTS:
         raise InputError(f"{name}: {patients:,} patients is beyond the limit of {MOST_PATIENTS:,}.")
@@ -144,16 +215,32 @@ def read_arm(name: str, values: Any) -> Counts | Means:
     return Counts(events, patients)
 
 
+def _read_rate(name: str, values: Any) -> Rate:
+    if isinstance(values, str | dict | set) or not hasattr(values, "__len__") or len(values) != 2:
+        raise InputError(f"For a rate ratio, {name} must be (events, time at risk), not {values!r}.")
+    events, time = values
+    if (count := checks.count(f"{name}: the number of events", events, minimum=0)) > MOST_PATIENTS:
+        raise InputError(f"{name}: {count:,} events is beyond the limit of {MOST_PATIENTS:,}.")
+    return Rate(count, checks.positive(f"{name}: the time at risk", time))
+
+
 def read_arms(treated: Any, control: Any, measure: str | None = None) -> TwoArms:
-    trial = TwoArms(read_arm("treated", treated), read_arm("control", control))
-    if type(trial.treated) is not type(trial.control):
+    asked = None if measure is None else find_measure(measure)
+    read = _read_rate if asked is MEASURES["IRR"] else read_arm
+    arms: dict[str, Arm] = {"treated": read("treated", treated), "control": read("control", control)}
+    if type(arms["treated"]) is not type(arms["control"]):
         raise InputError("One arm has counts and the other a mean. Give both in the same form.")
-    if measure is not None and find_measure(measure) is not trial.measure:
+    form, codes = _FORMS[type(arms["control"])]
+    if asked is not None and asked.code not in codes:
+        offered = " or ".join(f"{MEASURES[code].words} ({code!r})" for code in codes)
         raise InputError(
-            f"These arms are modelled by their {trial.measure.words}, not by measure={measure!r}. "
+            f"{form} are modelled by their {offered}, not by measure={measure!r}. "
             "To analyse another measure, give its published estimate and interval."
         )
-    return trial
+    for name, arm in arms.items():
+        if asked is MEASURES["ROM"] and isinstance(arm, Means):
+            checks.positive(f"{name}: for a ratio of means, the mean", arm.mean)
+    return TwoArms(arms["treated"], arms["control"], asked or MEASURES[codes[0]])
 
 
 def read_estimate(
@@ -232,8 +319,10 @@ def trial_from_row(row: dict[str, float], measure: Measure) -> Trial:
     if "se" in row:
         return Estimate(row["estimate"], row["se"], measure)
 
-    def arm(name: str) -> Counts | Means:
+    def arm(name: str) -> Arm:
         values = {key.removesuffix(f"_{name}"): value for key, value in row.items() if key.endswith(name)}
+        if "time" in values:
+            return Rate(**values)
         return Counts(**values) if "events" in values else Means(**values)
 
-    return TwoArms(arm("treated"), arm("control"))
+    return TwoArms(arm("treated"), arm("control"), measure)

@@ -7,13 +7,18 @@ import pandas as pd
 from bridge.display import number
 from bridge.trials.priors import Prior
 from bridge.trials.question import Question
-from bridge.trials.trial import Counts, Estimate, Trial
+from bridge.trials.trial import Counts, Estimate, Means, Rate, Trial
 
 _PROBABILITIES = {
     "p_benefit": "P(benefit)",
     "p_important_benefit": "P(important)",
     "p_equivalence": "P(equivalent)",
     "p_harm": "P(harm)",
+}
+_OBSERVATIONS = {
+    Counts: "events_{arm} ~ binomial_logit(patients_{arm}, {level})",
+    Rate: "events_{arm} ~ poisson_log(log(time_{arm}) + {level})",
+    Means: "mean_{arm} ~ student_t(patients_{arm} - 1, {level}, sd_{arm} / sqrt(patients_{arm}))",
 }
 
 
@@ -58,13 +63,11 @@ def answers_table(answers: pd.DataFrame, question: Question) -> pd.DataFrame:
 def model_text(trial: Trial, baseline: Prior | None, on_control: bool, name: str) -> str:
     """The model of `reanalyse` in Stan's notation, and for counts the brms call that fits the same."""
     effect = f"b_{name}"
-    if isinstance(trial, Estimate):
+    if isinstance(trial, Estimate) or not trial.has_baseline:
         return f"estimate ~ normal({effect}, se)  // the {trial.measure.analysis_words}\n{effect} ~ prior"
+    observation = _OBSERVATIONS[type(trial.control)]
     lines = [
-        f"events_{arm} ~ binomial_logit(patients_{arm}, Intercept {sign} {effect} / 2)"
-        if isinstance(trial.control, Counts)
-        else f"mean_{arm} ~ student_t(patients_{arm} - 1, Intercept {sign} {effect} / 2, "
-        f"sd_{arm} / sqrt(patients_{arm}))"
+        observation.format(arm=arm, level=f"Intercept {sign} {effect} / 2")
         for arm, sign in (("treated", "+"), ("control", "-"))
     ]
     lines += [f"b_Intercept = Intercept - {effect} / 2  // the control arm", f"{effect} ~ prior"]
