@@ -54,7 +54,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--mcid", type=_number, help="the minimal important difference, in risk or the outcome's units"
     )
     question.add_argument("--mcid-ratio", type=_number, metavar="RATIO", help="the same as a ratio")
-    question.add_argument("--baseline-risk", type=_number, metavar="RISK", help="default: the control arm's")
+    question.add_argument(
+        "--baseline-risk",
+        type=_number,
+        metavar="RISK",
+        help="take this risk as known; by default counts estimate it",
+    )
     priors = parser.add_argument_group("priors")
     priors.add_argument(
         "--prior",

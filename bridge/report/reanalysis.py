@@ -45,12 +45,12 @@ def _panels(page: Page, fit: Reanalysis) -> None:
 def _absolute_risks(page: Page, fit: Reanalysis) -> None:
     effect = fit.effect(next(iter(fit.priors)))
     page.heading("Absolute risks")
-    page.text(f"Under the first prior, '{effect.name}'. The baseline risk is taken as known.")
-    page.plot(lambda ax: effect.plot("risk_reduction", ax=ax), "The probability of a benefit of each size.")
+    page.text(f"Under the first prior, '{effect.name}'.")
+    caption = "The probability of a benefit of each size"
+    caption += ", from the joint posterior of both arms' risks." if fit.question.is_joint else "."
+    page.plot(lambda ax: effect.plot("risk_reduction", ax=ax), caption)
     if fit.question.measure.is_ratio:
-        caption = (
-            f"The same for patients at other risks, if the {fit.question.measure.words} holds for them too."
-        )
+        caption = f"The same for patients whose risk is known, if the {fit.question.measure.words} holds for them too."
         page.plot(lambda ax: effect.plot("baseline_risks", ax=ax), caption)
 
 

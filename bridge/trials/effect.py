@@ -16,6 +16,7 @@ from bridge.arrays import Floats
 from bridge.display import Display, Shown, number
 from bridge.errors import InputError, warn
 from bridge.trials import checks, sensitivity
+from bridge.trials.absolute import IntegratedArms, SampledArms, Surface, chances_of_change
 from bridge.trials.distributions import Distribution, Sample, interval
 from bridge.trials.likelihood import Likelihood
 from bridge.trials.mixtures import fit_normals, largest_gap
@@ -43,6 +44,7 @@ class Effect(Shown):
     ----------
     prior : the prior of the effect, where it is known.
     fit : the run whose draws these are, if they were sampled.
+    arms : the joint posterior of both arms, where the control arm's risk or rate is estimated too.
     """
 
     name: str
@@ -52,6 +54,7 @@ class Effect(Shown):
     prior: Prior | None = None
     likelihood: Callable[[], Likelihood] | None = None
     fit: Result | None = None
+    arms: IntegratedArms | SampledArms | None = None
 
     def given(self, **question: Any) -> Effect:
         """The same posterior under another question, such as another `baseline_risk`."""
@@ -79,18 +82,8 @@ class Effect(Shown):
 
     def estimate(self, prob: float = 0.95) -> pd.Series[float]:
         """The mean, sd, median and interval on the reported scale."""
-        return self._summary(self.question.measure.reported, prob, self.question.measure.words)
-
-    def _summary(self, transform: Callable[[Floats], Floats], prob: float, name: str) -> pd.Series[float]:
-        values, weights = transform(self.distribution.x), self.distribution.weights
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean = weights @ values
-            sd = np.sqrt(weights @ (values - mean) ** 2)
-        points = np.array([self.distribution.quantile(0.5), *interval(self.distribution, prob)])
-        lower, median, upper = np.sort(transform(points))
-        return pd.Series(
-            {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}, name=name, dtype=float
-        )
+        measure = self.question.measure
+        return _summary(self.distribution, measure.reported, prob, measure.words)
 
     def prob_below(self, value: float) -> float:
         """The probability of an effect below `value`, on the reported scale: a ratio, not its logarithm."""
@@ -102,10 +95,25 @@ class Effect(Shown):
 
     def beyond(self, limits: ArrayLike, side: int) -> Floats:
         """The probability of lying above (`side` 1) or below (-1) each limit on the analysis scale."""
-        return self.distribution.above(limits) if side > 0 else self.distribution.below(limits)
+        return _beyond(self.distribution, limits, side)
 
     def _claim(self, claim: str, question: dict[str, Any]) -> float:
-        return float(self.beyond(*sensitivity.claim_region(self.given(**question).question, claim)))
+        asked = self.given(**question).question
+        if self.arms and (margin := asked.joint_margin(claim)):
+            return float(_beyond(self.arms.change, *margin))
+        return float(self.beyond(*sensitivity.claim_region(asked, claim)))
+
+    def _region(self, claim: str) -> sensitivity.Region:
+        if isinstance(self.arms, IntegratedArms) and (margin := self.question.joint_margin(claim)):
+            return sensitivity.Chances(*chances_of_change(self.arms.model, *margin))
+        return sensitivity.claim_region(self.question, claim)
+
+    def prob_reduction_beyond(self, differences: ArrayLike) -> Floats:
+        """The probability of a risk reduction beyond each difference, which is a proportion."""
+        gains, sign = self.question.grid(None, differences)[1], self.question.sign
+        if self.arms and self.question.is_joint:
+            return _beyond(self.arms.change, sign * gains, sign)
+        return self.beyond(self.question.effect_for(gains), sign)
 
     def prob_benefit(self, **question: Any) -> float:
         """The probability of any benefit."""
@@ -128,10 +136,20 @@ class Effect(Shown):
         return max(0.0, 1 - self.prob_important_benefit(**question) - self.prob_important_harm(**question))
 
     def risk_reduction(self, baseline_risk: float | None = None, *, prob: float = 0.95) -> pd.Series[float]:
-        """The absolute change in risk, as a proportion; positive is in the better direction."""
-        return self._summary(
-            self.given(baseline_risk=baseline_risk).question.gain_from, prob, "risk reduction"
-        )
+        """The absolute change in risk, as a proportion; positive is in the better direction.
+
+        It allows for uncertainty in the control arm's risk, unless a `baseline_risk` is given.
+        """
+        asked = self.given(baseline_risk=baseline_risk).question
+        if self.arms and asked.is_joint:
+            return _summary(self.arms.change, lambda change: asked.sign * change, prob, "risk reduction")
+        return _summary(self.distribution, asked.gain_from, prob, "risk reduction")
+
+    def rate_reduction(self, *, prob: float = 0.95) -> pd.Series[float]:
+        """The absolute change in events for each unit of time at risk; positive is in the better direction."""
+        if not (self.arms and self.question.measure.code == "IRR"):
+            raise InputError("A rate reduction needs a reanalysis of each arm's events and time at risk.")
+        return _summary(self.arms.change, lambda change: self.question.sign * change, prob, "rate reduction")
 
     def nnt(self, baseline_risk: float | None = None, *, prob: float = 0.95) -> pd.Series[float]:
         """The number needed to treat, at the median risk reduction and at each end of its interval.
@@ -180,8 +198,9 @@ class Effect(Shown):
 
         `claim` is "benefit", "important benefit", "harm" or "important harm".
         """
+        asked = self.given(**question)
         return sensitivity.tipping_point(
-            self.data_alone(), self.given(**question).question, claim, probability
+            self.data_alone(), asked.question, claim, asked._region(claim), probability
         )
 
     def sensitivity(
@@ -201,8 +220,7 @@ class Effect(Shown):
             np.geomspace(width / 5, 3 * reach, 41) if sds is None else checks.each(checks.positive, "sd", sds)
         )
         mean, sd = (values.ravel() for values in np.meshgrid(across, down))
-        region = sensitivity.claim_region(self.question, claim)
-        found = sensitivity.probability_under_normals(likelihood, mean, sd, *region)
+        found = sensitivity.probability_under_normals(likelihood, mean, sd, self._region(claim))
         return pd.DataFrame(
             found.reshape(len(down), -1), pd.Index(down, name="prior sd"), pd.Index(across, name="prior mean")
         )
@@ -252,6 +270,9 @@ class Effect(Shown):
             gains = self.risk_reduction(prob=prob)
             found |= {"arr": gains["median"], "arr_lower": gains["lower"], "arr_upper": gains["upper"]}
             found["nnt"] = 1 / gains["median"] if gains["median"] else math.inf
+        elif self.arms:
+            median, lower, upper = self.rate_reduction(prob=prob)[["median", "lower", "upper"]]
+            found |= {"rate_reduction": median, "rate_reduction_lower": lower, "rate_reduction_upper": upper}
         return found
 
     def to_frame(self, prob: float = 0.95) -> pd.DataFrame:
@@ -283,3 +304,22 @@ class Effect(Shown):
         )
         rows = [f"{label:<{width}}  {text}" for label, text in lines.items()]
         return Display([heading, "\n".join(rows), scale.capitalize() + "."])
+
+
+def _beyond(distribution: Distribution | Surface, limits: ArrayLike, side: int) -> Floats:
+    return distribution.above(limits) if side > 0 else distribution.below(limits)
+
+
+def _summary(
+    distribution: Distribution | Surface, transform: Callable[[Floats], Floats], prob: float, name: str
+) -> pd.Series[float]:
+    """Of a transform that only rises or only falls."""
+    values, weights = transform(distribution.x), distribution.weights
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = (weights * values).sum()
+        sd = np.sqrt((weights * (values - mean) ** 2).sum())
+    tail = (1 - checks.proportion("prob", prob)) / 2
+    lower, median, upper = np.sort(transform(distribution.quantile([tail, 0.5, 1 - tail])))
+    return pd.Series(
+        {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}, name=name, dtype=float
+    )

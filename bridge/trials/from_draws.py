@@ -1,5 +1,6 @@
 """Read one quantity of any Result as a treatment effect."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from bridge.arrays import Floats
 from bridge.errors import InputError, listing
 from bridge.result.result import Result
 from bridge.trials import sensitivity
+from bridge.trials.absolute import SampledArms
 from bridge.trials.distributions import Sample
 from bridge.trials.effect import Effect
 from bridge.trials.measures import find_measure
@@ -33,7 +35,8 @@ def from_result(
     measure : as in `reanalyse`, or "proportion". A `brm` fit knows its own.
     scale : "log" if the draws are log ratios (or "logit", for a proportion), or "natural".
     prior : the normal prior that it was fitted with, or "flat"; needed for `conflict` and `tipping_point`.
-    question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`.
+    question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`. `baseline_risk` may
+        name the fit's own quantity for the risk without treatment, whose uncertainty then counts too.
     """
     if name is None:
         if len(names := result.columns().names) != 1:
@@ -41,15 +44,23 @@ def from_result(
         name = names[0]
     if name not in result and f"b_{name}" in result:
         name = f"b_{name}"
-    if (draws := result[name]).ndim > 1:
-        raise InputError(f"'{name}' has several elements. Name one of {listing(result.columns(name).names)}.")
-    if not np.isfinite(draws).all() or draws.min() == draws.max():
-        raise InputError(f"The draws of '{name}' must be finite, and must vary.")
+    draws = _varying_draws(result, name)
+    control = question.pop("baseline_risk") if isinstance(question.get("baseline_risk"), str) else None
     asked = Question.checked(measure).revised(**question)
-    posterior = Sample(_on_analysis_scale(draws, name, asked.measure.code, scale), result.n_chains)
+    effects, arms = _on_analysis_scale(draws, name, asked.measure.code, scale), None
+    if control is not None:
+        risks = _varying_draws(result, control)
+        if risks.min() <= 0 or risks.max() >= 1:
+            raise InputError(
+                f"baseline_risk names '{control}', whose draws run from {risks.min():.3g} to {risks.max():.3g}. "
+                "A risk is above 0 and below 1."
+            )
+        arms = SampledArms(Sample(asked.change_from(risks, effects), result.n_chains))
+        asked = replace(asked, control_risk=float(np.median(risks)))
+    posterior = Sample(effects, result.n_chains)
     origin = f"the posterior of {name} ({len(draws):,} draws)"
     if prior is None:
-        return Effect(name, posterior, asked, origin, fit=result)
+        return Effect(name, posterior, asked, origin, fit=result, arms=arms)
     known = None if prior == "flat" else read_prior(prior, "prior", asked.measure)
     mixture = known.mixture if known else None
     return Effect(
@@ -60,7 +71,16 @@ def from_result(
         known,
         lambda: sensitivity.implied_likelihood(posterior, mixture),
         result,
+        arms,
     )
+
+
+def _varying_draws(result: Result, name: str) -> Floats:
+    if (draws := result[name]).ndim > 1:
+        raise InputError(f"'{name}' has several elements. Name one of {listing(result.columns(name).names)}.")
+    if not np.isfinite(draws).all() or draws.min() == draws.max():
+        raise InputError(f"The draws of '{name}' must be finite, and must vary.")
+    return draws
 
 
 def _on_analysis_scale(draws: Floats, name: str, code: str, scale: str | None) -> Floats:

@@ -99,8 +99,21 @@ class TwoArmModel:
     def likelihood(self) -> Likelihood:
         return Likelihood(self.marginal(), self.arms.landmark, self.arms.has_zero_cell)
 
+    def intercept_quantiles(self, effects: Floats, levels: Floats, cuts: int = 24) -> Floats:
+        """A row for each effect."""
+        return panel_quantiles(*self._panels(effects), levels, cuts)
+
+    def change(self, intercept: Floats, effect: Floats) -> Floats:
+        """The treated arm's risk or rate, less the control arm's."""
+        # As a product, which keeps its digits when both risks are near 1 or near each other.
+        larger, share = intercept + np.abs(effect) / 2, -np.sign(effect) * np.expm1(-np.abs(effect))
+        if isinstance(self.arms.control, Rate):
+            return np.asarray(share * np.exp(larger))
+        with np.errstate(over="ignore"):
+            return np.asarray(share / (1 + np.exp(-larger)) / (1 + np.exp(larger - np.abs(effect))))
+
     def draw_intercepts(self, posterior: Grid, effects: Floats, rng: np.random.Generator) -> Floats:
         """One draw of the intercept for each draw of the effect."""
         nodes = posterior.quantile(SCORE_LEVELS[::2])
-        quantiles = panel_quantiles(*self._panels(nodes), SCORE_LEVELS)
+        quantiles = self.intercept_quantiles(nodes, SCORE_LEVELS, cuts=8)
         return conditional_draws(nodes, quantiles, effects, rng.standard_normal(effects.shape))

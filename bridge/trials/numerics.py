@@ -33,10 +33,11 @@ class Landmark(NamedTuple):
 class Interpolant:
     """Piecewise quintics through a smooth log density, which is taken as zero density beyond its nodes.
 
-    `y` may have several rows. Each is then evaluated at the same row of the argument.
+    `y` may have several rows. Each is then evaluated at the same row of the argument. Without
+    `is_capped`, the curve is linear in `y`, and may rise above the nodes on both sides of it.
     """
 
-    def __init__(self, x: Floats, y: Floats) -> None:
+    def __init__(self, x: Floats, y: Floats, is_capped: bool = True) -> None:
         self.x = x
         first = np.clip(np.arange(len(x) - 1) - _STENCIL // 2 + 1, 0, len(x) - _STENCIL)
         # Newton's divided differences, then each piece re-expanded about its own left end.
@@ -50,7 +51,9 @@ class Interpolant:
         self._powers = powers.reshape(_STENCIL, -1)
         self._row_starts = len(first) * np.arange(len(y))[:, None] if y.ndim > 1 else 0
         # Far out, where values are huge and rough, a polynomial could swing up into a false peak.
-        self._ceiling = np.where(beside_peak(y), np.inf, np.maximum(y[..., :-1], y[..., 1:])).ravel()
+        self._ceiling = np.where(
+            beside_peak(y) | (not is_capped), np.inf, np.maximum(y[..., :-1], y[..., 1:])
+        ).ravel()
 
     def __call__(self, at: Floats) -> Floats:
         piece = np.searchsorted(self.x[1:-1], at)
@@ -165,7 +168,10 @@ def row_quantiles(x: Floats, y: Floats, levels: Floats) -> Floats:
     masses = widths * np.exp(y[:, :-1]) * np.expm1(rise) / rise
     cumulative = np.cumsum(masses, axis=1)
     wanted = levels * cumulative[:, -1:]
-    step = (cumulative[:, None, :-1] < wanted[:, :, None]).sum(axis=2)
+    # One search serves all rows, once each is scaled to end at 1 and raised above the one before.
+    rows = np.arange(len(x))[:, None]
+    stacked = np.searchsorted((cumulative / cumulative[:, -1:] + 2 * rows).ravel(), levels + 2 * rows)
+    step = stacked - rows * masses.shape[1]
     start, width, mass, end, slope = (
         np.take_along_axis(values, step, axis=1) for values in (x, widths, masses, cumulative, rise)
     )

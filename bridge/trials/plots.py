@@ -186,9 +186,9 @@ def _probability_axes(ax: Axes | None, question: Question, gains: Floats) -> Axe
 def risk_reduction(effect: Effect, ax: Axes | None, baseline_risk: float | None = None) -> Axes:
     effect = effect.given(baseline_risk=baseline_risk)
     question = effect.question
-    largest = question.gain_from(effect.distribution.quantile([1e-4, 1 - 1e-4])).max()
-    gains = np.linspace(0, max(largest, 1.5 * (question.mcid or 0)) or 0.01, 201)
-    chances = effect.beyond(question.effect_for(gains), question.sign)
+    largest = effect.risk_reduction(prob=0.9998)["upper"]
+    gains = np.linspace(0, min(max(largest, 1.5 * (question.mcid or 0)) or 0.01, 0.9999), 201)
+    chances = effect.prob_reduction_beyond(gains)
     ax = _probability_axes(ax, question, gains)
     ax.fill_between(100 * gains, chances, color=colour(0), alpha=0.3, linewidth=0)
     ax.plot(100 * gains, chances, color=colour(0))

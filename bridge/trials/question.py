@@ -1,7 +1,7 @@
 """The clinical question: which way is better, from what risk, and by how much."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,18 @@ from bridge.trials.measures import MEASURES, Link, Measure, find_measure
 
 @dataclass(frozen=True)
 class Question:
-    """What counts as benefit. `mcid` is absolute: a difference in risk, or in the outcome's own units."""
+    """What counts as benefit. `mcid` is absolute: a difference in risk, or in the outcome's own units.
+
+    `baseline_risk` is taken as known. `control_risk` marks one that is estimated along with the effect; its
+    value only sets scales, such as that of a skeptical prior.
+    """
 
     measure: Measure
     better: str | None = None
     baseline_risk: float | None = None
     mcid: float | None = None
     mcid_ratio: float | None = None
+    control_risk: float | None = None
 
     @classmethod
     def checked(
@@ -32,6 +37,7 @@ class Question:
         baseline_risk: float | None = None,
         mcid: float | None = None,
         mcid_ratio: float | None = None,
+        control_risk: float | None = None,
     ) -> Question:
         found = find_measure(measure)
         if better is not None:
@@ -48,7 +54,7 @@ class Question:
             mcid = _checked_mcid(found, mcid)
         if mcid_ratio is not None:
             mcid_ratio = _checked_mcid_ratio(found, mcid_ratio, better)
-        return cls(found, better, baseline_risk, mcid, mcid_ratio)
+        return cls(found, better, baseline_risk, mcid, mcid_ratio, control_risk)
 
     def to_settings(self) -> dict[str, Any]:
         return vars(self) | {"measure": self.measure.code}
@@ -74,7 +80,7 @@ class Question:
 
     def check_answerable(self) -> None:
         """Raise now what every table of answers would raise later."""
-        if self.sign and self.has_mcid and math.isinf(self.margins()[0]) and self.mcid and self.mcid >= 0.1:
+        if self.sign and self.rules_out_important_benefit and self.mcid and self.mcid >= 0.1:
             raise InputError(
                 f"mcid is {self.mcid_words()}, which is impossible. If it is {self.mcid:g}%, "
                 f"write {self.mcid / 100:g}."
@@ -86,7 +92,27 @@ class Question:
 
     @property
     def has_risks(self) -> bool:
-        return self.baseline_risk is not None or self.measure.code == "RD"
+        return self.baseline_risk is not None or self.is_joint or self.measure.code == "RD"
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether absolute risks come from the joint posterior of the effect and the control arm's risk."""
+        return self.baseline_risk is None and self.control_risk is not None
+
+    def at_control_risk(self) -> Question:
+        """As if the estimated risk were known, so that an important difference is one effect."""
+        return replace(self, baseline_risk=self.control_risk) if self.is_joint else self
+
+    def joint_margin(self, claim: str) -> tuple[float, int] | None:
+        """The change in risk beyond which a claim holds, and the side; None if the effect alone settles it."""
+        if not (self.is_joint and self.mcid and claim in ("important benefit", "important harm")):
+            return None
+        side = self.sign if claim.endswith("benefit") else -self.sign
+        return side * self.mcid, side
+
+    @property
+    def rules_out_important_benefit(self) -> bool:
+        return self.has_mcid and not self.is_joint and math.isinf(self.margins()[0])
 
     def margins(self) -> tuple[float, float]:
         """The effects at which benefit and harm become important; infinite where they cannot."""
@@ -115,10 +141,13 @@ class Question:
         """How far the effects move the baseline risk in the better direction."""
         if self.measure.code == "RD" and self.baseline_risk is None:
             return self.sign * effects
-        link, baseline = self._risk_scale()
+        return self.sign * self.change_from(self._risk_scale()[1], effects)
+
+    def change_from(self, risks: Floats, effects: Floats) -> Floats:
+        """The risks on treatment, less these risks without it."""
+        link = self._risk_link
         with np.errstate(over="ignore"):
-            risk = np.clip(link.invert(link.apply(baseline) + effects), 0, 1)
-        return np.asarray(self.sign * (risk - baseline))
+            return np.asarray(np.clip(link.invert(link.apply(risks) + effects), 0, 1) - risks)
 
     def grid(self, baseline_risks: ArrayLike | None, differences: ArrayLike | None) -> tuple[Floats, Floats]:
         """Baseline risks and differences in risk, checked; by default ranges that suit this baseline risk."""
@@ -137,17 +166,22 @@ class Question:
 
     @property
     def _typical(self) -> float:
-        return self.baseline_risk or 0.05
+        return self.baseline_risk or self.control_risk or 0.05
 
-    def _risk_scale(self) -> tuple[Link, Floats]:
+    @property
+    def _risk_link(self) -> Link:
         if self.measure.risk_link is None:
             raise InputError(f"A {self.measure.words} says nothing of risks. That takes an OR, RR, HR or RD.")
+        return self.measure.risk_link
+
+    def _risk_scale(self) -> tuple[Link, Floats]:
+        link = self._risk_link
         if self.baseline_risk is None:
             raise InputError(
                 f"To turn the {self.measure.words} into a difference in risk, give baseline_risk: "
                 "the risk without treatment, as a proportion."
             )
-        return self.measure.risk_link, np.asarray(self.baseline_risk)
+        return link, np.asarray(self.baseline_risk)
 
     def mcid_words(self) -> str:
         if self.mcid_ratio is not None:
@@ -157,7 +191,7 @@ class Question:
         words = f"{100 * self.mcid:.4g} percentage points"
         if self.baseline_risk is not None:
             words += f" from a risk of {100 * self.baseline_risk:.3g}%"
-        if self.measure.is_ratio and math.isfinite(margin := self.margins()[0]):
+        if self.measure.is_ratio and not self.is_joint and math.isfinite(margin := self.margins()[0]):
             words += f", {self.measure.words} {math.exp(margin):.3g}"
         return words
 
@@ -165,10 +199,12 @@ class Question:
         sentences = [f"{self.better.capitalize()} is better."] if self.better else []
         if self.has_mcid and self.better:
             sentences.append(f"Important difference: {self.mcid_words()}.")
-            if math.isinf(self.margins()[0]):
+            if self.rules_out_important_benefit:
                 sentences.append("The risk cannot move that far, so important benefit has probability 0.")
-        elif self.baseline_risk is not None:
-            sentences.append(f"Baseline risk: {100 * self.baseline_risk:.3g}%.")
+        if self.baseline_risk is not None:
+            sentences.append(f"The baseline risk of {100 * self.baseline_risk:.3g}% is taken as known.")
+        elif self.is_joint:
+            sentences.append("Absolute risks allow for uncertainty in the control risk.")
         return " ".join(sentences)
 
 

@@ -61,19 +61,19 @@ def reanalyse(
     better : "lower" or "higher". Events count as harms by default; for a difference in means it must be given.
     mcid : the minimal important difference, in risk (0.011 is 1.1 points) or in the outcome's units.
     mcid_ratio : the same as a ratio, such as 0.8.
-    baseline_risk : the risk without treatment; by default that of the control arm.
+    baseline_risk : a risk without treatment, to be taken as known. Without it, counts give absolute risks
+        from the joint posterior of both arms.
     name : the treatment variable. The nodes are brms's: `b_<name>`, `b_Intercept` and `Intercept`.
     seed : for the independent draws that the Result also holds. No probability depends on it.
     """
     trial = read_trial(treated, control, measure, estimate, log_estimate, se, interval, level)
-    notes: list[str] = []
-    if baseline_risk is None and isinstance(trial, TwoArms) and isinstance(trial.control, Counts):
-        baseline_risk = _control_risk(trial.control, notes)
-    question = Question.checked(trial.measure.code, better, baseline_risk, mcid, mcid_ratio)
-    question.check_answerable()
+    question = Question.checked(
+        trial.measure.code, better, baseline_risk, mcid, mcid_ratio, _control_risk(trial)
+    )
+    question.at_control_risk().check_answerable()
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w.]*", name) or name == "Intercept":
         raise InputError(f"name must be a variable's name, such as 'treatment', not {name!r}.")
-    priors = _named_priors(prior, question, trial)
+    priors = _named_priors(prior, question.at_control_risk(), trial)
     baseline = _baseline_prior(trial, intercept_prior, control_prior)
     model = two_arm_model_of(trial, baseline, control_prior is not None)
     likelihood = likelihood_of(trial, model)
@@ -103,22 +103,17 @@ def reanalyse(
         },
         seed=seed,
         versions=versions(),
-        notes=notes,
         extras=grid_extras(dict(zip(elements, grids, strict=True))),
     )
     fit._likelihood = likelihood
     return fit.checked() if mcid is not None else fit
 
 
-def _control_risk(control: Counts, notes: list[str]) -> float:
-    if not control.has_zero_cell:
-        return control.events / control.patients
-    risk = (control.events + 0.5) / (control.patients + 1)
-    notes.append(
-        f"The control arm's risk is {control}, from which no ratio gives a difference. Absolute risks use "
-        f"{100 * risk:.3g}%, its mean under Jeffreys's prior; give baseline_risk to choose another."
-    )
-    return risk
+def _control_risk(trial: Trial) -> float | None:
+    if not (isinstance(trial, TwoArms) and isinstance(control := trial.control, Counts)):
+        return None
+    # No ratio moves a risk of 0 or 1, so there the mean under Jeffreys's prior stands in.
+    return (control.events + control.has_zero_cell / 2) / (control.patients + control.has_zero_cell)
 
 
 def _named_priors(given: Priors | None, question: Question, trial: Trial) -> list[Prior]:

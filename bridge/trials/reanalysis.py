@@ -15,6 +15,7 @@ from bridge.display import Display
 from bridge.errors import InputError, UnknownNameError, listing, suggestion
 from bridge.files import PathLike
 from bridge.result.density import Density, Evaluation, Point, chosen_draws
+from bridge.trials.absolute import IntegratedArms
 from bridge.trials.effect import Effect
 from bridge.trials.integrated import IntegratedResult, grid_extras
 from bridge.trials.likelihood import Likelihood, TwoArmModel
@@ -98,7 +99,9 @@ class Reanalysis(IntegratedResult):
         name = self._chosen(name)
         origin = f"the trial ({self.trial}) under the prior '{name}'"
         grid, question = self.grids[self._element(name)], self.question.revised(**options)
-        return Effect(name, grid, question, origin, self.priors[name], lambda: self._likelihood)
+        model = self.two_arm_model
+        arms = IntegratedArms(model, grid) if model and question.measure.is_of_events else None
+        return Effect(name, grid, question, origin, self.priors[name], lambda: self._likelihood, arms=arms)
 
     def table(self, prob: float = 0.95, **question: Any) -> pd.DataFrame:
         """One row for each prior: its mean and sd, then `Effect.answers`, then the p-value of conflict."""

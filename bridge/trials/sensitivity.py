@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bridge.arrays import Floats
 from bridge.display import Display, Shown, number
 from bridge.errors import InputError
 from bridge.trials import checks
-from bridge.trials.distributions import Distribution, Grid
+from bridge.trials.distributions import SCORE_LEVELS, Distribution, Grid
 from bridge.trials.likelihood import Likelihood
 from bridge.trials.mixtures import Mixture
 from bridge.trials.numerics import Landmark, log_panel_masses, log_sum_exp, panel_edges
@@ -22,12 +23,28 @@ _LEAST_DATA_SHARE = 0.2  # of the posterior precision; below it, Monte Carlo err
 _ROWS_AT_ONCE = 500
 
 
-def claim_region(question: Question, claim: str) -> tuple[float, int]:
-    """The claim holds beyond this effect, on the side that this sign gives."""
+class Beyond(NamedTuple):
+    """A claim that holds beyond this effect, on the side that this sign gives."""
+
+    limit: float
+    side: int
+
+
+class Chances(NamedTuple):
+    """A claim that also turns on the control arm's risk: its probability given each effect."""
+
+    effects: Floats
+    given: Floats
+
+
+type Region = Beyond | Chances
+
+
+def claim_region(question: Question, claim: str) -> Beyond:
     check_choice("claim", claim, CLAIMS)
     of_harm = claim.endswith("harm")
     limit = question.margins()[of_harm] if claim.startswith("important") else 0.0
-    return limit, -question.sign if of_harm else question.sign
+    return Beyond(limit, -question.sign if of_harm else question.sign)
 
 
 def implied_likelihood(posterior: Distribution, prior: Mixture | None) -> Likelihood:
@@ -69,26 +86,32 @@ def predicted_estimate(prior: Mixture, se: float) -> Floats:
     return np.asarray(middle)
 
 
-def probability_under_normals(
-    likelihood: Likelihood, means: Floats, sds: Floats, limit: float, side: int
-) -> Floats:
-    """For each normal prior, the posterior probability that the effect is on that side of `limit`."""
-    if math.isinf(limit):
+def probability_under_normals(likelihood: Likelihood, means: Floats, sds: Floats, region: Region) -> Floats:
+    """For each normal prior, the posterior probability of a claim."""
+    if isinstance(region, Beyond) and math.isinf(region.limit):
         return np.zeros(len(means))
     blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(means), _ROWS_AT_ONCE)]
-    return np.concatenate([_beyond(likelihood, means[rows], sds[rows], limit, side) for rows in blocks])
+    return np.concatenate([_within(likelihood, means[rows], sds[rows], region) for rows in blocks])
 
 
-def _beyond(likelihood: Likelihood, means: Floats, sds: Floats, limit: float, side: int) -> Floats:
+def _within(likelihood: Likelihood, means: Floats, sds: Floats, region: Region) -> Floats:
     def log_f(effect: Floats) -> Floats:
         return likelihood.log(effect) - ((effect - means[:, None]) / sds[:, None]) ** 2 / 2
 
     data: Landmark = likelihood.landmark
     edges = panel_edges(log_f, [data.centre, means], [data.width, sds], min(data.width, sds.min()) / 2)
-    edges = np.sort(np.column_stack([edges, np.full(len(means), limit)]), axis=1)
+    if isinstance(region, Beyond):
+        cuts = np.array([region.limit])
+    else:
+        cuts = region.effects[1:][np.diff(np.digitize(region.given, SCORE_LEVELS[4:-4:3])) != 0]
+    edges = np.sort(np.column_stack([edges, np.tile(cuts, (len(means), 1))]), axis=1)
     masses = log_panel_masses(log_f, edges)
-    inside = edges[:, :-1] >= limit if side > 0 else edges[:, 1:] <= limit
-    return np.exp(log_sum_exp(np.where(inside, masses, -np.inf)) - log_sum_exp(masses))
+    if isinstance(region, Beyond):
+        inside = edges[:, :-1] >= region.limit if region.side > 0 else edges[:, 1:] <= region.limit
+        claimed = np.where(inside, masses, -np.inf)
+    else:
+        claimed = log_panel_masses(lambda x: log_f(x) + np.log(np.interp(x, *region) + 1e-300), edges)
+    return np.exp(log_sum_exp(claimed) - log_sum_exp(masses))
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,11 +138,12 @@ class TippingPoint(Shown):
         return Display([self.words])
 
 
-def tipping_point(likelihood: Likelihood, question: Question, claim: str, probability: float) -> TippingPoint:
+def tipping_point(
+    likelihood: Likelihood, question: Question, claim: str, region: Region, probability: float
+) -> TippingPoint:
     if checks.proportion("probability", probability) <= 0.5:
         raise InputError(f"probability is what a conclusion must reach, so above 0.5, not {probability:g}.")
-    limit, side = claim_region(question, claim)
-    sd, most = _narrowest_supporting(likelihood, limit, side, probability)
+    sd, most = _narrowest_supporting(likelihood, region, probability)
     lower, upper = question.measure.reported(np.array([-1, 1]) * NormalDist().inv_cdf(0.975) * sd).tolist()
     goal, chance = f"{100 * probability:g}%", math.nan
     if math.isnan(sd):
@@ -134,19 +158,18 @@ def tipping_point(likelihood: Likelihood, question: Question, claim: str, probab
             f"{number(lower, 3)} and {number(upper, 3)}"
         )
         if question.has_mcid:
-            chance = NormalDist(0, sd).cdf(-abs(question.margins()[0]))
+            chance = NormalDist(0, sd).cdf(-abs(question.at_control_risk().margins()[0]))
             words += f", and gives an important benefit a {100 * chance:.3g}% chance"
+            words += " at the control arm's estimated risk" if question.is_joint and question.mcid else ""
         words += "."
     if likelihood.approximate:
         words += " This takes the likelihood to be normal."
     return TippingPoint(claim, probability, sd, (lower, upper), chance, most, words)
 
 
-def _narrowest_supporting(
-    likelihood: Likelihood, limit: float, side: int, probability: float
-) -> tuple[float, float]:
+def _narrowest_supporting(likelihood: Likelihood, region: Region, probability: float) -> tuple[float, float]:
     def reached(sds: Floats) -> Floats:
-        return probability_under_normals(likelihood, np.zeros(len(sds)), sds, limit, side)
+        return probability_under_normals(likelihood, np.zeros(len(sds)), sds, region)
 
     centre, width = likelihood.landmark
     distance = math.hypot(centre, width)

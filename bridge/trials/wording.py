@@ -50,13 +50,17 @@ def answers_table(answers: pd.DataFrame, question: Question) -> pd.DataFrame:
     columns = {f"{question.measure.words} (95% CrI)": [with_interval(*row) for row in estimates]}
     for key, label in _PROBABILITIES.items():
         if key in answers:
-            impossible = key == "p_important_benefit" and math.isinf(question.margins()[0])
+            impossible = key == "p_important_benefit" and question.rules_out_important_benefit
             columns[label] = ["0%" if impossible else percent(value) for value in answers[key]]
     if "arr" in answers:
         points = 100 * answers[["arr", "arr_lower", "arr_upper"]].to_numpy()
         label = "risk reduction" if question.better == "lower" else "gain"
         columns[f"{label}, points"] = ["{:.2f} ({:.2f} to {:.2f})".format(*row) for row in points]
         columns["NNT"] = [_needed(nnt) for nnt in answers["nnt"]]
+    if "rate_reduction" in answers:
+        rates = answers[["rate_reduction", "rate_reduction_lower", "rate_reduction_upper"]].to_numpy()
+        label = "rate reduction" if question.better == "lower" else "gain in rate"
+        columns[label] = [with_interval(*row) for row in rates]
     return pd.DataFrame(columns, index=answers.index.rename(None))
 
 

@@ -11,6 +11,7 @@ from scipy import integrate, optimize, special, stats
 import bridge as br
 
 TAVR = {"treated": (34, 1501), "control": (43, 1499), "mcid": 0.011}
+AS_PUBLISHED = TAVR | {"baseline_risk": 43 / 1499}
 TOLERANCE = 2e-4  # 0.02 percentage points
 
 # From a separate quadrature of Sayed's case study: P(benefit) and P(important) in %, and the odds ratio.
@@ -30,7 +31,7 @@ EXACT = {
 def eight():
     pooled, registry = br.Prior("normal(-0.02, 0.35)"), br.Prior.from_estimate(0.82, se=0.087, measure="OR")
     priors = {f"penalty {k}": pooled.update(registry, penalty=k) for k in (1, 2, 5, 10)}
-    return br.reanalyse(**TAVR, prior=priors | {name: name for name in list(EXACT)[4:]})
+    return br.reanalyse(**AS_PUBLISHED, prior=priors | {name: name for name in list(EXACT)[4:]})
 
 
 def assert_matches(effect, expected):
@@ -46,7 +47,9 @@ def test_protected_tavr(eight, name):
 
 
 def test_protected_tavr_under_the_meta_analysis():
-    effect = br.reanalyse(**TAVR, prior="normal(-0.02, 0.35)", intercept_prior="normal(-3.2, 0.5)").effect()
+    effect = br.reanalyse(
+        **AS_PUBLISHED, prior="normal(-0.02, 0.35)", intercept_prior="normal(-3.2, 0.5)"
+    ).effect()
     assert_matches(effect, (81.59, 4.73, 0.841, 0.576, 1.225))
     impossible, rare, common = effect.risk_grid([0.01, 0.02, 0.1], [0.011]).iloc[0]
     assert impossible == 0

@@ -11,7 +11,9 @@ import bridge as br
 
 TRIALS = br.read_table(Path(__file__).with_name("trials.csv"))
 IS_NEW = TRIALS["study"] == "PROTECTED TAVR"
-TRIAL: dict[str, Any] = {"treated": (34, 1501), "control": (43, 1499), "mcid": 0.011}
+# The case study takes the control arm's risk as known.
+QUESTION: dict[str, Any] = {"mcid": 0.011, "baseline_risk": 43 / 1499}
+TRIAL: dict[str, Any] = {"treated": (34, 1501), "control": (43, 1499), **QUESTION}
 BASELINE_PRIOR = "normal(-3.2, 0.5)"
 REGISTRY = br.Prior.from_estimate(0.82, se=0.087, measure="OR", name="registry")
 PENALTIES = (1, 2, 5, 10)
@@ -33,14 +35,13 @@ def earlier_trials() -> Any:
 @cache
 def priors() -> dict[str, br.Prior]:
     pooled = earlier_trials().effect().as_prior().rounded(2)
-    question = {"mcid": TRIAL["mcid"], "baseline_risk": 43 / 1499}
     return {
         "main": pooled,
         **{f"penalty_{k}": pooled.update(REGISTRY, penalty=k) for k in PENALTIES},
-        "skeptical": br.Prior.skeptical(**question),
+        "skeptical": br.Prior.skeptical(**QUESTION),
         "non_informative": br.Prior.non_informative(20),
-        "enthusiastic": br.Prior.enthusiastic(**question),
-        "pessimistic": br.Prior.pessimistic(**question),
+        "enthusiastic": br.Prior.enthusiastic(**QUESTION),
+        "pessimistic": br.Prior.pessimistic(**QUESTION),
     }
 
 
