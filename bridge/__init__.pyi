@@ -16,6 +16,7 @@ from .errors import EngineError as EngineError
 from .errors import InputError as InputError
 from .errors import MissingEngineError as MissingEngineError
 from .errors import UnsupportedError as UnsupportedError
+from .errors import WriteError as WriteError
 from .files import shipped as shipped
 from .fitting.brm import brm as brm
 from .fitting.brm import default_prior as default_prior

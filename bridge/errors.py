@@ -51,6 +51,10 @@ class MissingEngineError(EngineError):
     """The engine is not installed. The message says how to add it."""
 
 
+class WriteError(BridgeError, OSError):
+    """A file could not be written: the disk is full, say. What was at its path is still there."""
+
+
 class BridgeWarning(UserWarning):
     """A result was returned, but needs a look: it has not converged, say, or rows were dropped."""
 

@@ -1,13 +1,14 @@
 """Reading users' text files, writing without loss, and finding the files that ship with the package."""
 
 import os
+import shutil
 import sys
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from bridge.errors import InputError, suggestion
+from bridge.errors import InputError, WriteError, suggestion
 
 type PathLike = str | os.PathLike[str]
 
@@ -47,24 +48,72 @@ def read_text(path: PathLike, what: str) -> str:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only once the block has finished."""
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except WriteError:
+        raise
+    except (OSError, UnicodeEncodeError) as error:
+        raise WriteError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def destination(path: PathLike) -> Path:
+    """The file that writing to `path` would make or replace, or an error that says why it cannot."""
     target = Path(path).expanduser().resolve()
-    if target.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
+    if target.exists() and not target.is_file():
+        raise InputError(
+            f"Cannot write {path}: it is {'a folder' if target.is_dir() else 'a device or pipe'}."
+        )
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    for place in (target.parent, target):
+        # A rename would go through, though the file is protected.
+        if place.exists() and not os.access(place, os.W_OK):
+            raise WriteError(f"Cannot write {path}: {place} is read-only.")
+    return target
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once the block has finished."""
+    target = destination(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
-    try:
-        yield scratch
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with _writing(path):
+        try:
+            yield scratch
+            # A network drive may report a full disk only here, and a power cut must not leave an empty file.
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                with suppress(OSError):  # some drives keep no permissions
+                    shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def write_files(contents: Mapping[PathLike, str | bytes]) -> None:
+    """Write files that belong together. None is replaced until all are written."""
+    with ExitStack() as written:
+        for path, content in contents.items():
+            scratch = written.enter_context(replacing(path))
+            if isinstance(content, str):
+                scratch.write_text(content, encoding="utf-8")
+            else:
+                scratch.write_bytes(content)
 
 
 def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_files({path: text})
+
+
+def make_folder(path: PathLike) -> Path:
+    folder = Path(path).expanduser()
+    if folder.is_file():
+        raise InputError(f"{path} must be a folder, but it is a file.")
+    with _writing(path):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def shipped(*parts: str) -> Path:
@@ -81,5 +130,4 @@ def cache_folder(*parts: str) -> Path:
     from platformdirs import user_cache_path
 
     folder = Path(os.environ.get("BRIDGE_CACHE_DIR") or user_cache_path("hta-bridge")).joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder.resolve()
+    return make_folder(folder).resolve()

@@ -8,9 +8,9 @@ from bridge.agreement.compare import compare
 from bridge.agreement.margins import DEFAULT_MARGINS, Margin
 from bridge.agreement.matching import named_columns
 from bridge.agreement.same_model import same_model
-from bridge.agreement.snapshot import compare_with_snapshot, write_snapshot
+from bridge.agreement.snapshot import compare_with_snapshot, snapshot_text
 from bridge.errors import InputError
-from bridge.files import replacing
+from bridge.files import make_folder, replacing
 from bridge.result.result import Names, Result
 
 __all__ = ["PosteriorSnapshot", "assert_same_model", "assert_same_posterior"]
@@ -47,10 +47,10 @@ class PosteriorSnapshot:
         path = self.stem.with_name(f"{self.stem.name}{f'.{self.calls}' if self.calls > 1 else ''}.toml")
         columns = named_columns(fit, names, "the fit")
         if self.is_updating:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(path.parent)
             # A run that is too short to agree with itself must not replace a good reference.
             with replacing(path) as scratch:
-                write_snapshot(fit, columns, scratch)
+                scratch.write_text(snapshot_text(fit, columns), encoding="utf-8")
                 if (own := compare_with_snapshot(fit, columns, scratch, margin)).verdict != "agree":
                     raise AssertionError(
                         f"This run is too short for a snapshot, even against itself.\n{own!r}"

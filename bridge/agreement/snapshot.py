@@ -15,7 +15,7 @@ from bridge.agreement.mixing import doubt
 from bridge.agreement.profile import Correlations, Estimate, Profile, profile, tail_cuts
 from bridge.arrays import Floats
 from bridge.errors import InputError, listing
-from bridge.files import read_text, write_text
+from bridge.files import read_text
 from bridge.result.columns import Columns
 from bridge.result.result import Result
 
@@ -32,7 +32,7 @@ def _listed(values: Iterable[float], digits: int) -> str:
     return f"[{', '.join(repr(float(f'{value:.{digits}g}')) for value in values)}]"
 
 
-def write_snapshot(fit: Result, columns: Columns, path: Path) -> None:
+def snapshot_text(fit: Result, columns: Columns) -> str:
     """Record the `columns` of the fit, and any doubt that its other quantities cast on them."""
     if len(columns.names) > MOST_QUANTITIES:
         raise InputError(f"A snapshot holds at most {MOST_QUANTITIES:,} quantities. Choose some with names=.")
@@ -61,7 +61,7 @@ def write_snapshot(fit: Result, columns: Columns, path: Path) -> None:
             lines.append(f"correlations = {_listed(found.correlations.value[place, :place], 4)}")
             lines.append(f"correlation_errors = {_listed(found.correlations.error[place, :place], 3)}")
         lines.append("")
-    write_text(path, "\n".join(lines))
+    return "\n".join(lines)
 
 
 def _read(path: Path) -> tuple[Profile, Floats, str]:

@@ -107,6 +107,12 @@ class CEA(Plotted, Shown):
 
         return evsi(self, study, n, parameters, inputs, sd, seed)
 
+    def save(self, path: PathLike) -> None:
+        """Write a netCDF file that `load` reads: the draws, the settings, and the fit or parameters behind them."""
+        from bridge.cea.saving import save
+
+        save(self, path)
+
     def to_excel(self, path: PathLike, wtp: float | None = None) -> None:
         """Write a workbook of the summary, the incremental analysis, the quadrants and the curves."""
         from bridge.cea.export import write_workbook

@@ -83,7 +83,7 @@ def _analysis(arguments: argparse.Namespace) -> CEA:
             if isinstance(saved, CEA):
                 return saved
             nodes = columns.get("effect", "mu_e"), columns.get("cost", "mu_c")
-            analysis: CEA = saved.cea(*nodes, interventions=arguments.interventions)
+            analysis: CEA = saved.cea(eff=nodes[0], cost=nodes[1], interventions=arguments.interventions)
             return analysis
     return bcea(source, interventions=arguments.interventions, columns=columns)
 

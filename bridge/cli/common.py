@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bridge.errors import InputError
-from bridge.files import PathLike
+from bridge.files import PathLike, destination
 
 CHECK_FAILED = 1
 BAD_INPUT = 2
@@ -22,11 +22,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
         for other, role in taken.items():
             if output.resolve() == other or (output.exists() and other.exists() and output.samefile(other)):
                 raise InputError(f"{output} is also {role}, and would be overwritten. Choose another name.")
-        if output.is_dir():
-            raise InputError(f"Cannot write {output}: it is a folder.")
-        if not output.parent.is_dir():
-            raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
-        taken[output.resolve()] = "another output"
+        taken[destination(output)] = "another output"
 
 
 def _plain(value: object) -> object:

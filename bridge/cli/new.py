@@ -5,10 +5,10 @@ examples:
 """
 
 import argparse
-import shutil
 from pathlib import Path
 
 from bridge.errors import InputError
+from bridge.files import make_folder, write_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     files = sorted((Path(__file__).parents[1] / "studies" / "example").iterdir())
     if taken := [str(folder / file.name) for file in files if (folder / file.name).exists()]:
         raise InputError(f"This would overwrite {', '.join(taken)}. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        shutil.copyfile(file, folder / file.name)
+    make_folder(folder)
+    write_files({folder / file.name: file.read_bytes() for file in files})
     print(f"Wrote {', '.join(file.name for file in files)} in {folder}. Next: bridge validate {folder}")
     return 0

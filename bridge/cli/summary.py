@@ -8,6 +8,7 @@ examples:
 """
 
 import argparse
+from collections.abc import Mapping
 
 from bridge.cli import fit_options
 from bridge.cli.common import json_text
@@ -35,9 +36,14 @@ def run(arguments: argparse.Namespace) -> int:
     fit_options.check_out(arguments, arguments.files)
     saved = load(arguments.files, arguments.name)
     if not isinstance(saved, Result):
+        is_models = isinstance(saved, Mapping)
         if arguments.out or arguments.monitor or arguments.hypothesis:
-            raise InputError("This file holds a cost-effectiveness analysis. Use: bridge cea FILE")
-        print(json_text(saved.summary().to_dict()) if arguments.json else saved)
+            held = "several models of a trial" if is_models else "a cost-effectiveness analysis"
+            raise InputError(f"This file holds {held}. Use: bridge cea FILE")
+        if arguments.json:
+            print(json_text(saved.to_frame().to_dict("index") if is_models else saved.summary().to_dict()))
+        else:
+            print(saved)
         return 0
     if arguments.hypothesis:
         if arguments.out:

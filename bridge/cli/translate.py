@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     import json
 
     from bridge.engines.stan_program import stan_values
-    from bridge.files import write_text
+    from bridge.files import write_files
     from bridge.fitting.translate import translate
 
     check_outputs([arguments.out, arguments.data_out], [arguments.model, *arguments.data])
@@ -41,10 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     # Stan reads "Infinity" and "NaN" as numbers, which strict JSON has no other way to hold.
     document = json.dumps({name: value.tolist() for name, value in stan_values(translation.data).items()})
     data = json.loads(document, parse_constant=str)
-    if arguments.data_out:
-        write_text(arguments.data_out, json.dumps(data) + "\n")
-    if arguments.out:
-        write_text(arguments.out, translation.code)
+    outputs = {arguments.data_out: json.dumps(data) + "\n", arguments.out: translation.code}
+    write_files({path: text for path, text in outputs.items() if path})
     if arguments.json:
         print(json_text({"code": translation.code, "data": data}))
     elif not arguments.out:

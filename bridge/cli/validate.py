@@ -35,11 +35,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bridge.files import write_text
+    from bridge.files import make_folder, write_text
     from bridge.studies.validate import validate
 
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    results, report = arguments.out / "results.json", arguments.out / "report.html"
+    folder = make_folder(arguments.out)
+    results, report = folder / "results.json", folder / "report.html"
     check_outputs([results, report, arguments.junit], _inputs(arguments.studies))
     validation = validate(
         arguments.studies,

@@ -13,8 +13,8 @@ from bridge.arrays import Array
 from bridge.engines.nuts import NutsSettings, StanRun
 from bridge.engines.stan_program import Program
 from bridge.engines.stan_starts import NoStartError
-from bridge.errors import InputError, suggestion, warn
-from bridge.files import PathLike
+from bridge.errors import InputError, WriteError, suggestion, warn
+from bridge.files import PathLike, destination
 from bridge.fitting.arguments import Inits
 from bridge.fitting.brm_fit import BrmFit
 from bridge.fitting.brm_request import Request, new_request
@@ -108,7 +108,10 @@ def brm(
     fit.request = request
     fit.checked()
     if path is not None:
-        fit.save(path)
+        try:
+            fit.save(path)
+        except WriteError as error:  # raising it would lose the fit
+            warn(f"{error} The fit is returned unsaved.")
     return fit
 
 
@@ -188,11 +191,10 @@ def _reusable(path: Path, request: Request, call: Mapping[str, Any], file_refit:
     """The saved fit, if it answers this call. Anything at `path` but a fit of ours is left alone."""
     from bridge.result.storage import read
 
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if not path.exists():
+        destination(path)
         return None
-    kind, fields = read(path)
+    kind, fields, _ = read(path)
     if kind != BrmFit.kind:
         raise InputError(f"{path} holds something other than a brm() fit, and would be overwritten.")
     saved = BrmFit(**fields)

@@ -1,5 +1,6 @@
 """Write .rds files, for colleagues who stay in R."""
 
+import io
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from rdata.parser import RObject
 from rdata.parser import RObjectType as Type
 from rdata.unparser import unparse_fileobj
 
-from bridge.files import PathLike, replacing
+from bridge.files import PathLike, write_files
 from bridge.result.result import Result
 
 
@@ -22,18 +23,19 @@ class WithAttributes(NamedTuple):
     attributes: Mapping[str, Any]
 
 
-def write_rds(value: Any, path: PathLike) -> None:
+def rds_bytes(value: Any) -> bytes:
     """A dict becomes a named list, and a number, string or array a vector or array. NaN becomes NA."""
     # rdata's own converter cannot set attributes such as the class, so it supplies only the header.
     contents = convert_python_to_r_data(None)
     contents.object = _r_object(value, {})
     # No name and no time in the header, so that the same draws give the same file.
-    with (
-        replacing(path) as scratch,
-        scratch.open("wb") as file,
-        igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream,
-    ):
+    with igzip.IGzipFile("", "wb", compresslevel=1, fileobj=(file := io.BytesIO()), mtime=0) as stream:
         unparse_fileobj(stream, contents)
+    return file.getvalue()
+
+
+def write_rds(value: Any, path: PathLike) -> None:
+    write_files({path: rds_bytes(value)})
 
 
 def _r_object(value: Any, attributes: Mapping[str, Any]) -> RObject:

@@ -198,9 +198,9 @@ class Result:
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file that `load` and ArviZ read. An existing file is replaced only on success."""
-        from bridge.result.storage import save
+        from bridge.result.storage import record_of, write
 
-        save(self, path)
+        write(record_of(self), path)
 
     def to_rds(self, path: PathLike) -> None:
         """Write the draws as an mcmc.list, which R's coda and posterior packages read."""

@@ -104,6 +104,13 @@ class TrialModels(Shown, Mapping[str, TrialFit]):
             raise InputError("None of these models has a finite mean cost.")
         return found
 
+    def save(self, path: PathLike) -> None:
+        """Write all the fits to one netCDF file, which `load` reads."""
+        from bridge.result.storage import Record, record_of, write
+
+        fits = [record_of(fit) for fit in self.values()]
+        write(Record("trial_models", {"settings": {"names": list(self)}}, fits), path)
+
     def report(self, path: PathLike, wtp: float | None = None, **options: Any) -> None:
         """Write a self-contained HTML report. `options` are those of `cea`."""
         from bridge.report.trial_cea import write_report
@@ -117,3 +124,7 @@ class TrialModels(Shown, Mapping[str, TrialFit]):
         return Display(
             [*(["\n".join(shared)] if shared else []), self.to_frame(), pd.DataFrame(means).T, *notes]
         )
+
+
+def restored(*fits: TrialFit, settings: Mapping[str, Any], **_unused: Any) -> TrialModels:
+    return TrialModels(dict(zip(settings["names"], fits, strict=True)))

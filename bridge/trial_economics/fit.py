@@ -6,7 +6,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from bridge.arguments import check_choice, whole_number
 from bridge.arrays import Array, Floats
 from bridge.display import Display
 from bridge.errors import InputError
-from bridge.files import PathLike, write_text
+from bridge.files import PathLike, make_folder, write_files
 from bridge.fitting.bugs_fit import BugsFit
 from bridge.result.printing import rounded_diagnostics
 from bridge.trial_economics import departures, likelihood
@@ -235,16 +234,18 @@ class TrialFit(BugsFit):
 
     def save_model(self, folder: PathLike) -> None:
         """Write model.jags, data.json and, for R2jags, data.rds into a folder, for a reviewer."""
-        from bridge.result.rds import write_rds
+        from bridge.result.rds import rds_bytes
 
-        (place := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
-        write_text(place / "model.jags", self.model)
         plain = {
             name: np.where(np.isnan(values), np.array(None), values).tolist()
             for name, values in self.data.items()
         }
-        write_text(place / "data.json", json.dumps(plain) + "\n")
-        write_rds(self.data, place / "data.rds")
+        files: dict[str, str | bytes] = {
+            "model.jags": self.model,
+            "data.json": json.dumps(plain) + "\n",
+            "data.rds": rds_bytes(self.data),
+        }
+        write_files({make_folder(folder) / name: content for name, content in files.items()})
 
     def report(self, path: PathLike, wtp: float | None = None, **options: Any) -> None:
         """Write a self-contained HTML report. `options` are those of `cea`."""

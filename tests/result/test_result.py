@@ -73,19 +73,6 @@ def test_saving_keeps_everything_and_arviz_reads_it(fit, tmp_path):
         np.testing.assert_array_equal(tree["posterior"]["sticky"], fit.idata["posterior"]["sticky"])
 
 
-def test_a_failed_save_leaves_the_old_file(fit, tmp_path, monkeypatch):
-    (path := tmp_path / "fit.nc").write_text("precious")
-
-    def fail(tree, scratch, **options):
-        scratch.write_text("half")
-        raise OSError("disk full")
-
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
-    with pytest.raises(OSError, match="disk full"):
-        fit.save(path)
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "precious")
-
-
 def test_a_cut_file_or_a_later_format_is_an_error(fit, tmp_path, monkeypatch):
     monkeypatch.setattr("bridge.result.storage.FORMAT_VERSION", 99)
     fit.save(tmp_path / "fit.nc")

@@ -1,4 +1,4 @@
-"""How the files beside this were written. They must open in every later release, so never write them again."""
+"""How release 0.1.0 wrote the files beside this. They must open in every later release, so never write them again."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 
 import bridge as br
 from bridge.agreement.snapshot import write_snapshot
+from bridge.fitting.bugs_fit import BugsFit
 
 HERE = Path(__file__).parent
 MODEL = "model { for (i in 1:2) { y[i] ~ dnorm(m[i], 1); m[i] ~ dnorm(0, 1) } }"
@@ -29,6 +30,9 @@ fits = {
         {"d": [0.1, 0.4], "s": [0.2, 0.3]}, log_estimate="d", se="s", measure="OR", effects="fixed"
     ),
 }
+jags = fits["jags"]
+fits["bugs"] = BugsFit(posterior=jags.posterior, model=MODEL, data=jags.data)
+fits["draws"] = br.Result(posterior={"m/2": jags.posterior["m"] / 2}, labels={"m/2": [["old", "new"]]})
 for kind, fit in fits.items():
     fit.save(HERE / f"{kind}.nc")
 means = {kind: fit.summary()["mean"].to_dict() for kind, fit in fits.items()}
