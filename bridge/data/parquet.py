@@ -9,6 +9,7 @@ from bridge.data.data_file import DataFile
 from bridge.data.r_values import check_distinct
 
 _BATCH_ROWS = 4096
+_COLUMN_TYPES = {"decimal": "float64", "boolean": "boolean"}  # for what would arrive as Python objects
 
 
 def read_parquet(source: DataFile) -> pd.DataFrame:
@@ -29,5 +30,5 @@ def read_parquet(source: DataFile) -> pd.DataFrame:
     # An index with a name is one of the user's columns, as it is in a CSV file.
     named = [name for name in table.index.names if name is not None and name not in table.columns]
     table = table.reset_index(named).reset_index(drop=True).rename(columns=str)
-    amounts = [name for name in table.columns if pd.api.types.infer_dtype(table[name]) == "decimal"]
-    return table.astype(dict.fromkeys(amounts, float))
+    held = {name: pd.api.types.infer_dtype(table[name]) for name in table if table[name].dtype == object}
+    return table.astype({name: _COLUMN_TYPES[kind] for name, kind in held.items() if kind in _COLUMN_TYPES})

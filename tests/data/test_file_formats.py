@@ -131,11 +131,14 @@ def test_parquet_keeps_levels_zones_amounts_and_a_named_index(tmp_path):
             "patient": [7, 3],
             "arm": pd.Categorical(["new", "old"], ["old", "unused", "new"]),
             "seen": pd.date_range("2024-07-01", periods=2, tz="Europe/London"),
+            "died": [None, True],
             "cost": [decimal.Decimal("1.25"), None],
         }
     )
     table.set_index("patient").to_parquet(tmp_path / "t.parquet")
-    pd.testing.assert_frame_equal(br.read_table(tmp_path / "t.parquet"), table.assign(cost=[1.25, np.nan]))
+    pd.testing.assert_frame_equal(
+        br.read_table(tmp_path / "t.parquet"), table.assign(cost=[1.25, np.nan]).astype({"died": "boolean"})
+    )
 
 
 def test_parquet_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch):
