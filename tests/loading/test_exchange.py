@@ -47,7 +47,8 @@ def test_a_repeated_coordinate_is_refused(tmp_path):
 def test_r_sees_the_burn_in_and_thinning(tmp_path):
     def in_r(fit):
         fit.to_rds(tmp_path / "draws.rds")
-        return list(r.call("function(file) time(readRDS(file)[[1]])[]", file=tmp_path / "draws.rds"))
+        times = "function(file) { loadNamespace('coda'); time(readRDS(file)[[1]])[] }"
+        return list(r.call(times, file=tmp_path / "draws.rds"))
 
     fit = br.jags(*COIN, n_iter=103, n_burnin=70, n_thin=7)
     assert in_r(fit) == [77, 84, 91, 98]
