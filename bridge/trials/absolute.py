@@ -20,8 +20,9 @@ _SCORES = Landmark(0, 2).points(step=0.016, reach=1.7)  # standard normal, out t
 _LEVELS = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES])
 _LEVEL_MASSES = np.diff(_LEVELS) / np.ptp(_LEVELS)
 _EFFECTS = 300  # rows of the mesh, at least
-_NODE_STEP, _FEWEST_NODES = 0.12, 12
-_QUANTILE_ERROR = 1e-7  # as a probability
+_NODE_STEP, _MIXTURE_NODE_STEP, _FEWEST_NODES = 0.2, 0.03, 10
+_THINNING = 11  # shares no factor with the length of a row
+_QUANTILE_ERROR = 1e-6  # as a probability
 _CHANCE_ERROR = 1e-4
 _MOST_ROUNDS = 40
 
@@ -54,24 +55,28 @@ class Surface:
                 low / (low - middle) * low / (low - high),
             )
         shares = np.where(high <= 0, 0, np.where(low >= 0, 1, np.where(middle <= 0, top, 1 - bottom)))
-        whole = self.weights.sum(where=over if side > 0 else under)
+        whole = self.weights[over if side > 0 else under].sum()
         return min(1.0, float(whole + shares.mean(axis=0) @ self.weights[cut]))
 
     def quantile(self, levels: ArrayLike) -> Floats:
-        """By interpolating between the values tried so far, starting from a thinned set of cells."""
-        wanted = np.asarray(levels, dtype=float)
-        order = 7 * np.argsort(self.x[::7])
+        # A thinned set of cells places each quantile roughly, and values on either side start the search.
+        order = _THINNING * np.argsort(self.x[::_THINNING])
         rough = np.cumsum(self.weights[order])
-        near = np.ravel(wanted[..., None] + np.array([-0.01, 0.01]))
-        starts = np.interp(near * rough[-1], rough, self.x[order])
-        tried = np.unique([self._lowest.min(), 0, *starts, self._highest.max()])
-        reached = self.below(tried)
-        for _ in range(_MOST_ROUNDS):
-            found = np.interp(wanted, reached, tried)
-            if np.abs((now := self.below(found)) - wanted).max() < _QUANTILE_ERROR:
-                break
-            tried, reached = np.sort(np.append(tried, found)), np.sort(np.append(reached, now))
-        return np.asarray(found)
+        below_zero = self._share(0, -1)  # rare events pile the mass up at no change
+
+        def search(level: float) -> float:
+            near = level + 0.02 * math.sqrt(level * (1 - level)) * np.array([-1, 1])
+            starts = np.interp(near * rough[-1], rough, self.x[order])
+            tried = np.sort([self._lowest.min(), 0, *starts, self._highest.max()])
+            reached = np.sort([0, below_zero, *self.below(starts), 1])
+            for _ in range(_MOST_ROUNDS):
+                found = float(np.interp(level, reached, tried))
+                if abs((share := self._share(found, -1)) - level) < _QUANTILE_ERROR:
+                    break
+                tried, reached = np.sort([*tried, found]), np.sort([*reached, share])
+            return found
+
+        return np.asarray(np.vectorize(search, otypes=[float])(levels))
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,10 @@ class IntegratedArms:
         # Given the effect the intercept moves smoothly, so it is integrated at a few effects only.
         centre, width = self.model.arms.landmark
         stretched = np.arcsinh((effects - centre) / width)
-        nodes = np.linspace(*stretched[[0, -1]], max(_FEWEST_NODES, int(np.ptp(stretched) / _NODE_STEP)))
+        # Under a mixture its quantiles can pass quickly from one component to another.
+        is_mixture = self.model.baseline is not None and len(self.model.baseline.components) > 1
+        step = _MIXTURE_NODE_STEP if is_mixture else _NODE_STEP
+        nodes = np.linspace(*stretched[[0, -1]], max(_FEWEST_NODES, int(np.ptp(stretched) / step)))
         quantiles = self.model.intercept_quantiles(centre + width * np.sinh(nodes), _LEVELS)
         intercepts = Interpolant(nodes, np.eye(len(nodes)), is_capped=False)(stretched).T @ quantiles
         masses = np.outer(np.diff(self.posterior.below(effects)), _LEVEL_MASSES)

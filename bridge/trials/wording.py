@@ -55,7 +55,7 @@ def answers_table(answers: pd.DataFrame, question: Question) -> pd.DataFrame:
     if "arr" in answers:
         points = 100 * answers[["arr", "arr_lower", "arr_upper"]].to_numpy()
         label = "risk reduction" if question.better == "lower" else "gain"
-        columns[f"{label}, points"] = ["{:.2f} ({:.2f} to {:.2f})".format(*row) for row in points]
+        columns[f"{label}, points"] = ["{:z.2f} ({:z.2f} to {:z.2f})".format(*row) for row in points]
         columns["NNT"] = [_needed(nnt) for nnt in answers["nnt"]]
     if "rate_reduction" in answers:
         rates = answers[["rate_reduction", "rate_reduction_lower", "rate_reduction_upper"]].to_numpy()

@@ -120,12 +120,13 @@ def test_any_prior_and_zero_cells(treated, control, prior, log_prior, span):
     assert shares == pytest.approx([0.025, 0.975, 0.2, 0.8], abs=TOLERANCE)
 
 
-def test_a_robust_prior_on_the_control_arm():
-    history = br.Prior("normal(-1.1, 0.2)").robust(0.2, sd=2)
+@pytest.mark.parametrize(("mean", "sd"), [(-1.1, 0.2), (0, 0.05)])
+def test_a_robust_prior_on_the_control_arm(mean, sd):
+    history = br.Prior.normal(mean, sd).robust(0.2, sd=2)
     effect = br.reanalyse((14, 23), (1, 12), prior="normal(0, 2)", control_prior=history).effect()
 
     def baseline(odds, _):
-        return np.log(0.8 * stats.norm.pdf(odds, -1.1, 0.2) + 0.2 * stats.norm.pdf(odds, 0, 2) + 1e-300)
+        return np.log(0.8 * stats.norm.pdf(odds, mean, sd) + 0.2 * stats.norm.pdf(odds, 0, 2) + 1e-300)
 
     gains = effect.risk_reduction()[["lower", "median", "upper"]].to_numpy()
     shares = share_by_quadrature((14, 23), (1, 12), stats.norm(0, 2).logpdf, (2, 1, 3), baseline, gains)
