@@ -54,7 +54,13 @@ def _check_consistent(observation: Relation, function: str, seen: Constant) -> N
     assert isinstance(computed, Constant)
     if (is_wrong := ~np.isclose(computed.values, seen.values, rtol=1e-9, atol=0)).any():
         name = observation.node.variable.cell_name(observation.node.cells[is_wrong][0])
-        raise Invalid(f"{name} contradicts the other data. A censored value must be missing (NaN).")
+        is_cut_low = function == "dinterval" and (computed.values > seen.values)[is_wrong][0]
+        advice = (
+            "An event that was seen needs a cut at or above its time; WinBUGS's 0 makes JAGS's deviance infinite."
+            if is_cut_low
+            else "A censored value must be missing (NaN)."
+        )
+        raise Invalid(f"{name} contradicts the other data. {advice}")
 
 
 def _interval(observation: Relation, seen: Constant) -> Bounds:

@@ -116,6 +116,8 @@ _NEGBIN_SHARES = "{b} / ({a} + {b})", "{a} / ({a} + {b})"
 # As shapes of a beta or gamma. They stay positive at the ends of the support.
 _NEXT, _REST = f"{{x}} + 1 + {NEARLY_ZERO}", f"{{a}} - {{x}} + {NEARLY_ZERO}"
 _LOGISTIC = "(({x} - {a}) ./ {b})"
+# Stan's t density cancels to noise at huge degrees of freedom. Beyond these it is a normal's to seven digits.
+_MOST_DEGREES = 1e8
 # Stan's Weibull takes a scale, which overflows at a small shape. The root rejects a negative one.
 _WEIBULL_HAZARD = "exp(log({b}) + lmultiply({a}, {x}) + 0 * sqrt({a}))"
 _AS_GAMMA = "(pow({b} * {x}, {c}) | {a}, 1)"
@@ -149,7 +151,7 @@ _CONTINUOUS = [
         "mean precision df",
         "student_t",
         lambda s, df, mean, scale: s.t(df, mean, scale),
-        lambda mean, precision, df: (df, *_sd(mean, precision)),
+        lambda mean, precision, df: (call("fmin", df, _MOST_DEGREES), *_sd(mean, precision)),
         middle=lambda mean, *_: mean,
         texts={
             "cdf": "jags_log_t_below(({x} - {b}) / {c}, {a})",

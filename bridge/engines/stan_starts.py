@@ -94,14 +94,17 @@ def _within_reach(height: Callable[[Floats], float], random: Floats, at_zero: fl
     """The random start, less those of its coordinates from which no chain would return.
 
     A coefficient of 1 on age puts a log link's mean out by exp(60), and a logit on its flat. However low a
-    start is, it is kept if it lies on the side of a bowl, which may be that of a second mode.
+    start is, it is kept if it lies on the side of a bowl or past a valley, where a second mode may be.
     """
     if not np.isfinite(at_zero):
         return random
     scale = abs(at_zero) + 10
 
     def is_fit(point: Floats) -> bool:
-        return height(point) > -_HOPELESS * scale or _is_on_a_bowl(lambda share: height(share * point))
+        def along(share: float) -> float:
+            return height(share * point)
+
+        return height(point) > -_HOPELESS * scale or _is_on_a_bowl(along) or _is_past_a_valley(along)
 
     def is_near(base: Floats) -> Test:
         floor = min(height(base), 0) - _NEAR * scale
@@ -119,6 +122,15 @@ def _is_on_a_bowl(along: Callable[[float], float]) -> bool:
 
     (slope, outer), (_, inner) = slope_and_curvature(1), slope_and_curvature(0.75)
     return bool(np.isfinite(outer) and abs(slope) < 10 * outer and outer / 5 < inner < outer * 5)
+
+
+def _is_past_a_valley(along: Callable[[float], float]) -> bool:
+    """Whether the log density dips anywhere on the way from a point to zero."""
+    heights = np.array([along(share) for share in (1, 0.98, *np.linspace(0.9, 0.1, 9))])
+    if not np.isfinite(heights[0]):
+        return False
+    highest = np.maximum.accumulate(heights)
+    return bool(np.any(heights < highest - 1 - 1e-6 * np.abs(highest)))
 
 
 def _beside(program: Program, centre: Floats, rng: np.random.Generator) -> Floats:

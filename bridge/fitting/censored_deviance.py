@@ -105,13 +105,19 @@ def _censored(graph: Graph) -> list[Relation]:
     relations = [*graph.deterministic, *graph.unobserved]
     is_informed = ancestors(relations, (read for r in graph.observed for read in r.reads()))
     is_parameter = CellMap(False)
-    for node in (relation.node for relation in graph.unobserved):
+    is_modelled = CellMap(False)
+    for relation in graph.unobserved:
+        node = relation.node
         # A covariate that is censored for some patients is given for the others.
         if not node.variable.known.any():
             is_parameter[node.variable][node.cells] = is_informed[node.variable][node.cells]
+        is_modelled[node.variable][node.cells] = not all(isinstance(t, Constant) for t in relation.terms)
 
     def is_constraint(observation: Relation) -> bool:
-        hidden = ancestors(graph.deterministic, references(observation.terms[0]))
+        # The range of a node whose distribution is being estimated is evidence, whatever else reads the node.
+        if isinstance(term := observation.terms[0], Cells) and is_modelled[term.variable][term.cells].any():
+            return False
+        hidden = ancestors(graph.deterministic, references(term))
         return all(
             is_parameter[r.node.variable][r.node.cells].all() for r in restricted(graph.unobserved, hidden)
         )

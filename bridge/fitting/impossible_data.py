@@ -89,7 +89,7 @@ def _check_censoring(relation: Relation) -> None:
     node = relation.node
     times, cuts = (by_row(evaluate(term, {})) for term in relation.terms)
     seen = node.variable.values[node.cells]
-    # The converse, a cut of 0 for those whose event was seen, is a habit from WinBUGS that does no harm.
+    # The converse, a cut of 0 for those whose event was seen, is a habit from WinBUGS that leaves the posterior right.
     if (is_wrong := seen > (times > cuts).sum(axis=1)).any():
         time = np.broadcast_to(times[:, 0], relation.count)[is_wrong][0]
         raise relation.statement.span.error(

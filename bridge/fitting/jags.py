@@ -1,17 +1,19 @@
 """`jags()`: fit a JAGS model with R2jags's arguments, on any engine."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bridge.arguments import as_list, check_choice, whole_number
+from bridge.arguments import check_choice, whole_number
 from bridge.bugs.text import read_model, variable_names
 from bridge.errors import InputError, listing, suggestion
 from bridge.files import PathLike
 from bridge.fitting.arguments import Inits, chain_inits, chosen_seed
 from bridge.fitting.bugs_fit import BugsFit
 from bridge.fitting.jags_fit import JagsOptions, fit_jags
+from bridge.fitting.jags_modules import chosen_modules
 from bridge.fitting.jags_request import JagsRequest
 from bridge.fitting.model_data import model_data, unread_outcomes
 from bridge.fitting.monitors import parse_monitors
@@ -19,7 +21,6 @@ from bridge.syntax.source import Source
 
 ENGINES = ("jags", "r", "stan", "cmdstan")
 _GENERATORS = ("Wichmann-Hill", "Marsaglia-Multicarry", "Super-Duper", "Mersenne-Twister")
-_MODULES = ("glm", "dic", "mix", "msm", "lecuyer")
 
 
 def jags(
@@ -37,7 +38,7 @@ def jags(
     pD: bool = False,
     n_iter_pd: int = 1000,
     RNGname: str = "Wichmann-Hill",
-    jags_module: Sequence[str] = ("glm", "dic"),
+    jags_module: Sequence[str] | None = None,
     seed: int | None = None,
     engine: str = "jags",
     control: Mapping[str, Any] | None = None,
@@ -60,7 +61,8 @@ def jags(
     n_adapt : iterations of adaptation, before the burn-in.
     DIC : record the deviance.
     pD, n_iter_pd : also estimate Plummer's penalty from further iterations. The chains then share a process.
-    RNGname, jags_module : JAGS's random generator and optional modules.
+    RNGname, jags_module : JAGS's random generator and optional modules. By default those are glm and dic, but
+        a `dlogis` regression goes without glm, which samples it wrongly.
     seed : what R's `set.seed()` would be given. A random one is chosen and recorded by default.
     engine : "jags" (pyjags), "r" (R2jags), or "stan" or "cmdstan" (translated to Stan).
     control : on Stan, `adapt_delta`, `max_treedepth`, `metric` or `step_size`.
@@ -116,18 +118,11 @@ def jags(
     if pD and chains < 2:
         raise InputError("pD=True compares chains, so it needs at least two.")
     check_choice("RNGname", RNGname.removeprefix("base::"), _GENERATORS)
+    modules, on_modules = chosen_modules(jags_module, source)
     options = JagsOptions(
         n_adapt=whole_number("n_adapt", n_adapt, minimum=0),
         n_iter_pd=whole_number("n_iter_pd", n_iter_pd) if pD else 0,
         generator=RNGname.removeprefix("base::"),
-        modules=_modules(jags_module),
+        modules=modules,
     )
-    return fit_jags(request, options)
-
-
-def _modules(wanted: Sequence[str]) -> tuple[str, ...]:
-    """dic is always loaded: it adds no sampler, and the density needs it."""
-    wanted = as_list(wanted)
-    for module in wanted:
-        check_choice("jags_module", module, _MODULES)
-    return tuple(dict.fromkeys(("dic", *wanted)))
+    return fit_jags(replace(request, notes=request.notes + on_modules), options)

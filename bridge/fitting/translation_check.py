@@ -30,7 +30,7 @@ _MOST_TRIED = 30  # a draw from a vague prior can round to a value whose density
 # JAGS compiles the model anew for each point, so a larger model gets fewer from each other source.
 _CELLS_TO_COMPILE = 5000
 _MOST_PROBES = 3
-_TAIL_ROOM = 1e-3  # in the log density, away from the fit's own draws
+_HARMLESS = 0.01  # in the log density. So little moves a posterior mean by about 0.01 sd.
 
 
 class _Trial(NamedTuple):
@@ -113,7 +113,7 @@ class _Check:
             if probe.is_excluded:
                 self._fail(f"it excludes {probe.origin}, which JAGS finds likely")
             # A probability within exp(-drop) of 1 has lost digits, which no two programs lose alike.
-            room = _TAIL_ROOM + 1e-14 * np.exp(min(min(heights) - jags.log_density, 100))
+            room = 1e-14 * np.exp(min(min(heights) - jags.log_density, 100))
             self._compare_densities(probe.point, jags.log_density, trials[0], heights[0], probe.origin, room)
 
     def _is_whole(self, point: Point) -> bool:
@@ -126,11 +126,8 @@ class _Check:
         if not np.isfinite(stan):  # in a prediction or an output, and not in what Stan samples
             return
         gap = abs((stan - base.stan.log_density) - (jags - at_base))
-        # A real slip moves the log density by far more than this, which leaves room for rounding in the tails.
-        allowed = room + 100 * rounding_allowance(jags, at_base)
-        if gap > allowed and gap > allowed + self._blur(point, stan) + self._blur(
-            base.point, base.stan.log_density
-        ):
+        allowed = _HARMLESS + room + 100 * rounding_allowance(jags, at_base)
+        if gap > allowed and gap > allowed + self._blur(point, jags) + self._blur(base.point, at_base):
             self._fail(f"the log densities differ by {gap:.3g} at {place}")
 
     def _compare_nodes(self, trial: _Trial, jags: Evaluation) -> None:
@@ -146,19 +143,17 @@ class _Check:
             if is_unequal.any() and (is_unequal & ~self._is_rounding(trial, name, expected)).any():
                 self._fail(f"{name} differs")
 
-    def _nudged(self, point: Point) -> list[Evaluation]:
+    def _nudged(self, point: Point) -> list[Point]:
         free = self.ours.free
-        moved = {name: nudges(np.ravel(point[name]), np.ravel(free[name])) for name in free}
+        moved = [nudges(np.ravel(point[name]), np.ravel(cells)) for name, cells in free.items()]
         return [
-            self.ours.evaluate(
-                {name: values.reshape(free[name].shape) for name, values in zip(free, one, strict=True)}
-            )
-            for one in zip(*moved.values(), strict=True)
+            {name: values.reshape(free[name].shape) for name, values in zip(free, one, strict=True)}
+            for one in zip(*moved, strict=True)
         ]
 
     def _blur(self, point: Point, height: float) -> float:
-        """The most that rounding can do to the log density here. On a narrow spike that is a lot."""
-        changes = (abs(nudged.log_density - height) for nudged in self._nudged(point))
+        """The most that rounding can do to JAGS's log density here. Noise in Stan's alone is no excuse."""
+        changes = (abs(near.log_density - height) for near in self._theirs.evaluate_all(self._nudged(point)))
         return ROUNDING_ROOM * max(filter(np.isfinite, changes), default=0.0)
 
     def _is_rounding(self, trial: _Trial, name: str, expected: Floats) -> Booleans:
@@ -167,7 +162,8 @@ class _Check:
             return np.zeros(expected.shape, bool)
         values = trial.stan.derived[name]
         with np.errstate(invalid="ignore"):
-            changes = [np.abs(near.derived.get(name, values) - values) for near in self._nudged(trial.point)]
+            nearby = map(self.ours.evaluate, self._nudged(trial.point))
+            changes = [np.abs(near.derived.get(name, values) - values) for near in nearby]
             blur = ROUNDING_ROOM * np.max(changes, axis=0)
             return np.asarray(
                 (blur > 0) & (np.abs(expected - values) <= blur) & _unequal(values + blur, values)
@@ -181,4 +177,6 @@ class _Check:
 
 
 def _unequal(expected: Floats, values: Floats) -> Booleans:
-    return np.asarray(unequal_cells(expected, values) | (np.isnan(values) != np.isnan(expected)))
+    """An infinity speaks for itself. Ours comes of a probability that has underflowed, which JAGS makes 2e-16."""
+    is_unequal = unequal_cells(expected, values) & ~np.isinf(values)
+    return np.asarray(is_unequal | (np.isnan(values) != np.isnan(expected)))

@@ -77,7 +77,11 @@ def judge(
         error = z * math.sqrt(sum(1 / ess for ess in runs))
         allowed = printed.rounding + ours.jump(printed.centre, error) + error * spread
         if ours.is_share:  # Cornish and Fisher's term for skew, and half a draw
-            allowed += ((z**2 - 1) / 6 * abs(1 - 2 * value) + 0.5) / min(runs)
+            skew, tail = (z**2 - 1) / 6 * abs(1 - 2 * value), min(value, 1 - value)
+            # A share's short tail is towards 0 or 1, unless so few draws are expected that there may be none.
+            is_nearer_its_end = (printed.centre - value) * (value - 0.5) > 0 and runs[0] == min(runs)
+            is_short = is_nearer_its_end and tail * runs[0] > z**2
+            allowed += ((-skew if is_short else skew) + 0.5) / min(runs)
         return allowed + _FLOATING_POINT * abs(value)
 
     credited = published.ess if published.credited is None else published.credited

@@ -94,3 +94,20 @@ def test_a_region_with_no_gradient_gives_no_truncated_posterior():
     model = "model { y ~ dnorm(ifelse(x > 0, root, 0), 1); root <- sqrt(x); x ~ dnorm(0.5, 1) }"
     with pytest.raises(br.EngineError, match="excludes"):
         br.jags({"y": 0}, None, "x", model, engine="stan", seed=1, n_iter=400)
+
+
+def test_vague_degrees_of_freedom_give_the_exact_posterior():
+    y, grid = np.random.default_rng(3).normal(size=40), np.linspace(-5, 60, 2000)
+    heights = stats.t.logpdf(y[:, None], np.exp(np.minimum(grid, 15))).sum(axis=0) - grid**2 / 200
+    model = "model { for (i in 1:40) { y[i] ~ dt(0, 1, exp(k)) }\n k ~ dnorm(0, 0.01) }"
+    fit = br.jags({"y": y}, None, "k", model, engine="stan", seed=1, n_iter=4000)
+    assert fit["k"].mean() == pytest.approx(
+        np.average(grid, weights=np.exp(heights - heights.max())), abs=0.8
+    )
+
+
+def test_a_probability_that_underflows_withholds_nothing():
+    model = """model { for (i in 1:2) { r[i] ~ dbin(p[i], 20); probit(p[i]) <- m[i]; m[i] ~ dnorm(0, 1e-4) }
+      log_ratio <- log(p[2] / p[1]) }"""
+    fit = br.jags({"r": [5, 0]}, None, ["log_ratio", "m"], model, engine="stan", seed=1)
+    assert fit["m[1]"].mean() == pytest.approx(stats.norm.ppf(0.25), abs=0.06)

@@ -101,3 +101,23 @@ def test_no_dic_is_given_where_the_censored_likelihood_is_unknown():
     fit = br.jags({"late": 1, "y": 3}, {"e": 5}, "m", model, **SHORT)
     with pytest.raises(br.InputError, match="late censors"):
         _ = fit.DIC
+
+
+def test_a_censored_time_counts_though_a_cost_depends_on_it():
+    model = """model { for (i in 1:3) { band[i] ~ dinterval(t[i], cuts[i, ]); t[i] ~ dexp(rate)
+      cost[i] ~ dnorm(10 * t[i], 0.01) }\n rate ~ dgamma(2, 2) }"""
+    cuts, cost = np.array([[1, 2], [2, 3], [4, 6]]), [14, 27, 45]
+    data = {"band": [1, 1, 1], "cuts": cuts, "cost": cost}
+    fit = br.jags(data, {"t": cuts.mean(axis=1)}, ["t", "rate"], model, **SHORT)
+    survival = stats.expon(scale=1 / fit.by_chain("rate")[..., None]).sf
+    chance = survival(cuts[:, 0]) - survival(cuts[:, 1])
+    assert_dic(fit, np.log(chance) + stats.norm(10 * fit.by_chain("t"), 10).logpdf(cost))
+
+
+def test_a_cut_of_zero_for_the_uncensored_keeps_the_draws_and_is_named():
+    model, data = SURVIVAL.replace("t[i], 4)", "t[i], cut[i])"), DATA | {"cut": 4 * LATE}
+    fit = br.jags(data, INITS, "ratio", model, **SHORT)
+    np.testing.assert_array_equal(fit["ratio"], br.jags(DATA, INITS, "ratio", SURVIVAL, **SHORT)["ratio"])
+    for refused in (lambda: fit.DIC, lambda: br.translate(model, data).code):
+        with pytest.raises(br.InputError, match="a cut at or above its time"):
+            refused()

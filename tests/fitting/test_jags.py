@@ -220,3 +220,17 @@ def test_how_chains_share_processes_changes_no_draw(parts, monkeypatch):
     assert_identical(alone, shared)
     assert_identical(alone.update(20), shared.update(20))
     assert not np.array_equal(alone.by_chain("x")[1], alone.by_chain("x")[2])
+
+
+def test_a_logistic_errors_regression_has_its_exact_spread():
+    y = 3 + 0.25 * np.random.default_rng(1).logistic(size=40)
+    grid = np.linspace(2, 4, 2001)
+    weights = np.exp((-4 * (y[:, None] - grid) - 2 * np.logaddexp(0, -4 * (y[:, None] - grid))).sum(axis=0))
+    exact = np.sqrt(np.cov(grid, aweights=weights, ddof=0))
+    model = """model { for (i in 1:40) { y[i] ~ dlogis(m + b * (i - 20.5), 4) }
+      m ~ dnorm(0, 1e-6); b ~ dnorm(0, 1e10) }"""
+    call = {"y": y}, None, "m", model
+    assert br.jags(*call, seed=1)["m"].std() == pytest.approx(exact, rel=0.06)
+    as_in_r = br.jags(*call, seed=1, jags_module=["glm"])
+    assert as_in_r["m"].std() > 1.5 * exact
+    assert "glm module" in as_in_r.notes[0]

@@ -179,3 +179,9 @@ def test_cmdstan_restarts_a_stranded_chain_and_keeps_a_wide_mode():
     for warm_up in WARM_UPS.values():
         wide = from_both_modes(10, 0, [0.01, 5], engine="cmdstan", **warm_up).by_chain("x")[2]
         assert (wide.mean(), wide.std()) == pytest.approx((100, 5), abs=1)
+
+
+def test_a_start_past_a_steep_valley_is_not_drawn_back_over_it():
+    code = "parameters { real x; } model { 0 ~ normal(x * (x - 2), 0.001); }"
+    beyond = int((starts(code, [{}] * 200)[:, 0] > 1).sum())
+    assert stats.binomtest(beyond, 200, 0.25).pvalue > 0.01

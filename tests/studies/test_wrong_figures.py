@@ -9,6 +9,7 @@ from scipy import stats
 
 import bridge as br
 from benchmarks import calibration
+from bridge.studies import estimates
 from bridge.studies.decisions import Decision, DecisionFigure
 from bridge.studies.estimates import Summary
 from bridge.studies.printed import read_printed
@@ -146,3 +147,12 @@ def test_a_censored_model_s_dic_is_checked_as_r2jags_has_it_and_corrected(tmp_pa
     dic, pd_ = br.validate(folder, engines="jags").studies[0].claims
     assert (dic.verdict, pd_.verdict) == ("reproduced", "reproduced")
     assert float(dic.note.rpartition("DIC is ")[2]) == pytest.approx(right, abs=0.5)
+
+
+def test_a_certainty_is_not_reproduced_where_the_run_would_have_had_many_exceptions():
+    def share(exceptions):
+        return estimates.probability(1.0 * (np.random.default_rng(1).random(SHAPE) > exceptions))
+
+    assert stats.binom.pmf(0, 2000, 0.007) < 1e-6 < 0.01 < stats.binom.pmf(0, 2000, 0.002)
+    assert verdict("1.000", share(0.007), 2000) == "not reproduced"
+    assert verdict("1.000", share(0.002), 2000) == "reproduced"
