@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,8 +22,6 @@ def existing_file(path: PathLike, what: str) -> Path:
     if not file.exists():
         alike = [p.name for p in file.parent.glob("*") if file.suffix == p.suffix or file.stem == p.stem]
         raise InputError(f"The {what} {file} does not exist.{suggestion(file.name, alike)}")
-    # A cached batch must know what a task read, and compiled readers open files unseen by Python.
-    sys.audit("bridge.read", file)
     return file
 
 

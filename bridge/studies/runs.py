@@ -11,6 +11,7 @@ import numpy as np
 from bridge.bugs.text import variable_names
 from bridge.engines import stan_text
 from bridge.errors import BridgeWarning, InputError
+from bridge.fitting.arguments import chain_inits
 from bridge.fitting.model_data import model_data
 from bridge.result.result import Result
 from bridge.studies.study import Fit, Study
@@ -92,7 +93,9 @@ class Run:
         lengths = {"n_iter": burnin + sampled, "n_burnin": burnin, "n_thin": thin}
         if self.column != JAGS:
             lengths = {"n_iter": _IDENTITY_ITERATIONS}
-        settings = {"n_chains": chains, "inits": inits, "seed": self.study.seed if seed is None else seed}
+        seed = self.study.seed if seed is None else seed
+        starts = None if inits is None else chain_inits(inits, chains, seed)
+        settings = {"n_chains": chains, "inits": starts, "seed": seed}
         return Task("jags", self._jags_model("r" if self.column == R2JAGS else "jags") | settings | lengths)
 
     def _on_stan(self) -> Task:

@@ -17,13 +17,13 @@ from bridge.files import PathLike
 from bridge.result.result import Result
 from bridge.studies.bcea_check import bcea_check
 from bridge.studies.cross_checks import engine_checks
+from bridge.studies.fitting import Fitter
 from bridge.studies.judging import FitJudge
 from bridge.studies.outcome import FAILED, Check, ClaimOutcome, StudyOutcome
-from bridge.studies.runs import COLUMNS, JAGS, Run, Task, planned_runs, run_task, with_derived
+from bridge.studies.runs import COLUMNS, JAGS, Run, Task, planned_runs, with_derived
 from bridge.studies.study import ENGINES, Fit, read_study, shipped_studies, study_file
 from bridge.studies.validation import Validation
 from bridge.studies.verdicts import INCONCLUSIVE, NOT_CHECKED, UNCONVERGED_LENGTHENING
-from bridge.workers.batch import batch
 
 _ABSENT = {
     "jags": ("JAGS", "pyjags is not installed"),
@@ -49,7 +49,9 @@ def validate(
     studies : folders that hold a study.toml, or names of shipped studies; all the shipped ones by default.
     engines : among "jags", "stan", "cmdstan" and "r"; by default, those that each study lists.
     budget : the most that a run is lengthened, as a multiple, when it is too short to decide a claim.
-    workers, scheduler, cache, progress : as in `batch`.
+    workers, scheduler, progress : as in `batch`.
+    cache : keep each fit, and reuse it while its model, data, initial values, settings and software are
+        unchanged: True for the user's cache, or a folder.
     """
     chosen = None if engines is None else as_list(engines)
     for engine in chosen or ():
@@ -58,11 +60,9 @@ def validate(
     names = [studies] if isinstance(studies, str | OsPath) else list(studies or shipped_studies().values())
     is_installed = remembered(_is_installed)
     sessions = [_Session(name, chosen, budget, is_installed) for name in names]
-    label = "Fitting"
+    fitter, label = Fitter(workers, scheduler, cache, progress), "Fitting"
     while pending := _longest_first([entry for session in sessions for entry in session.pending()]):
-        tasks = [task for _, _, task in pending]
-        options = {"workers": workers, "scheduler": scheduler, "cache": cache, "progress": progress}
-        results = batch(run_task, tasks, errors="return", label=label, **options)
+        results = fitter.fit([task for _, _, task in pending], label)
         for (session, run, _), result in zip(pending, results, strict=True):
             session.receive(run, result)
         label = "Sampling further"

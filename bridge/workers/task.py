@@ -1,213 +1,149 @@
-"""One task of a batch, as it runs in its process: where it runs, what it reads, and what comes back.
+"""One task of a batch, as it runs in its process, and the checks that a loop would have given the same.
 
-Nothing here imports NumPy, which must first load after its number of threads has been set.
+Nothing here imports NumPy at once: it must first load after its number of threads has been set.
 """
 
-import atexit
+import contextlib
 import io
 import os
 import pickle
-import sys
+import random
 import tempfile
 import traceback
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache, reduce
+from collections.abc import Iterator, Sequence
+from functools import cache
+from inspect import isfunction
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from unittest import mock
 
 import cloudpickle
 
-from bridge.errors import BridgeError, EngineError
+from bridge.errors import BridgeError, EngineError, InputError, listing
+from bridge.workers.pickling import RECEIVED, digest, own_modules, unpacked, variables
 from bridge.workers.process import WorkerDiedError
-from bridge.workers.sources import content_digest, is_importable, is_installed, own_modules, package_digest
+from bridge.workers.software import package_digest
 
 # One thread, however many workers there are: the rounding of a threaded sum depends on the count.
 _ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "TQDM_DISABLE"),
     "1",
 )
+_SEED_EACH = "Put a seed in each task, and make a generator from it inside the function."
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """What the tasks of one batch share."""
 
+    common: bytes  # see Parcel
     folder: Path  # the caller's working directory
-    import_path: list[Path]  # where its own modules are
-    package: str  # the digest of its hta-bridge, which a cluster must match; empty for local workers
+    inode: int  # tells that folder from another of its name on another machine
     cores: int  # for each task
-    track_reads: bool
+    is_numpy_seeded: bool
+    package: str = ""  # the digest of the caller's hta-bridge, which a cluster must match
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     pickled: bytes  # the value, or the exception
     failed: bool = False
-    warned: list[str] = field(default_factory=list)
-    read: dict[Path, str] = field(default_factory=dict)  # files, with the digests of their content
-
-    def unpacked(self) -> Any:
-        return _FromWorker(io.BytesIO(self.pickled)).load()
+    warned: Sequence[str] = ()
+    refusal: str = ""  # why no answer of this batch can be trusted
 
 
-def packed(value: object) -> bytes:
-    """A function or task as a worker gets it, with its paths marked so that they can be moved."""
-    _ToWorker(buffer := io.BytesIO()).dump(value)
+def _for_caller(value: object, classes: Sequence[type]) -> bytes:
+    """Classes go back by number. A copy would overwrite the methods of the caller's own."""
+    numbers = {id(kind): number for number, kind in enumerate(classes)}
+    pickler = cloudpickle.Pickler(buffer := io.BytesIO())
+    pickler.persistent_id = lambda part: numbers.get(id(part))
+    pickler.dump(value)
     return buffer.getvalue()
 
 
-class _ToWorker(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no type hints
-    def reducer_override(self, value: object) -> Any:
-        if isinstance(value, Path) and value.is_absolute() and not is_installed(str(value)):
-            return _moved, (str(value),)
-        return super().reducer_override(value)
-
-
-class _ToCaller(cloudpickle.Pickler):  # type: ignore[misc]
-    """A script's classes go back by name, so that a cached value belongs to the class as it now is."""
-
-    def persistent_id(self, value: object) -> tuple[str, str] | None:
-        if isinstance(value, type) and value.__module__ == "__main__" and "<" not in value.__qualname__:
-            return value.__module__, value.__qualname__
-        return None
-
-
-class _FromWorker(pickle.Unpickler):
-    def persistent_load(self, name: tuple[str, str]) -> object:
-        return reduce(getattr, name[1].split("."), sys.modules[name[0]])
-
-
-def failure(error: BaseException) -> Outcome:
+def failure(error: BaseException, classes: Sequence[type] = ()) -> Outcome:
     if not isinstance(error, BridgeError):
         error.add_note("".join(["In the worker:\n", *traceback.format_tb(error.__traceback__)]).rstrip())
-    try:
-        if isinstance(error, Exception):
-            cloudpickle.loads(cloudpickle.dumps(error))
-            return Outcome(_for_caller(error), failed=True)
-    except Exception:
-        pass  # many exceptions cannot be rebuilt from their pickles
-    return Outcome(_for_caller(EngineError("".join(traceback.format_exception_only(error)).strip())), True)
-
-
-def _for_caller(value: object) -> bytes:
-    _ToCaller(buffer := io.BytesIO()).dump(value)
-    return buffer.getvalue()
-
-
-class _Process:
-    """The state of this worker, which serves one batch."""
-
-    def __init__(self) -> None:
-        self.mirror: Path | None = None  # holds the caller's files, where this machine does not have them
-        self.read: dict[Path, str] = {}
-        self._written: set[Path] = set()
-        self._is_tracking = False
-
-    def prepare(self, setting: Setting, files: Mapping[str, bytes]) -> None:
-        os.environ.update(_ENVIRONMENT, LOKY_MAX_CPU_COUNT=str(setting.cores))
-        if setting.package and setting.package != _own_package():
-            raise EngineError(
-                "The cluster's hta-bridge is not the same as yours. Install one release on both."
-            )
-        if self.mirror is None and not (setting.folder.is_dir() and all(map(_is_here, files.items()))):
-            atexit.register((scratch := tempfile.TemporaryDirectory(prefix="bridge-task-")).cleanup)
-            self.mirror = Path(scratch.name).resolve()
-        if self.mirror is not None:
-            self.local(setting.folder).mkdir(parents=True, exist_ok=True)
-            for name, content in files.items():
-                self.local(Path(name)).parent.mkdir(parents=True, exist_ok=True)
-                self.local(Path(name)).write_bytes(content)
-        os.chdir(self.local(setting.folder))
-        folders = [str(self.local(folder)) for folder in setting.import_path]
-        sys.path[:0] = [folder for folder in folders if folder not in sys.path]
-
-    def local(self, path: Path) -> Path:
-        return path if self.mirror is None else self.mirror.joinpath(*Path(os.path.normpath(path)).parts[1:])
-
-    def original(self, path: Path) -> Path:
-        is_moved = self.mirror is not None and path.is_relative_to(self.mirror)
-        return Path(path.anchor) / path.relative_to(str(self.mirror)) if is_moved else path
-
-    def track(self, on: bool) -> None:
-        if on:
-            _audit_once()
-        self._is_tracking = on
-
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Note each file as the task opens it, and each folder as the task lists it."""
-        if event not in ("open", "os.scandir", "os.listdir", "bridge.read") or not self._is_tracking:
-            return
-        if isinstance(arguments[0], int) or sys._getframe(1).f_code.co_filename.startswith(
-            "<frozen importlib"
-        ):
-            return
-        self._is_tracking = False  # taking a digest opens the file too
-        try:
-            path = Path(os.fsdecode(arguments[0] or ".")).absolute()
-            if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-                self._written.add(path)
-            elif path not in self._written:
-                self.note(path)
-        finally:
-            self._is_tracking = True
-
-    def note(self, path: Path) -> None:
-        if path not in self.read and not is_installed(str(path)):
-            self.read[path] = content_digest(path)
-
-    def dependencies(self, named: list[Path]) -> dict[Path, str]:
-        """What earlier tasks read counts too, as a module may have kept it: all but the files they named."""
-        for name, file in own_modules().items():
-            if is_importable(name):
-                self.note(file)
-        # What is gone by now was the task's own scratch.
-        found = {
-            self.original(path): digest for path, digest in self.read.items() if path.exists() or not digest
-        }
-        for path in named:
-            self.read.pop(path, None)
-        return found
-
-
-_PROCESS = _Process()
-_own_package = cache(package_digest)
+    with contextlib.suppress(Exception):  # many exceptions cannot be rebuilt from their pickles
+        if isinstance(unpacked(pickled := _for_caller(error, classes), classes), Exception):
+            return Outcome(pickled, failed=True)
+    return failure(EngineError("".join(traceback.format_exception_only(error)).strip()))
 
 
 @cache
-def _audit_once() -> None:
-    sys.addaudithook(_PROCESS.audit)
+def _opened(setting: Setting) -> Any:
+    """Once, as a process serves one batch."""
+    os.environ.update(_ENVIRONMENT, LOKY_MAX_CPU_COUNT=str(setting.cores))
+    if setting.package and setting.package != package_digest():
+        raise EngineError("The cluster's hta-bridge is not the same as yours. Install one release on both.")
+    is_here = setting.folder.is_dir() and setting.folder.stat().st_ino == setting.inode
+    with own_modules() as preloaded:
+        return setting.folder if is_here else tempfile.mkdtemp(), preloaded, *unpacked(setting.common, ())
 
 
-def _is_here(file: tuple[str, bytes]) -> bool:
-    path = Path(file[0])
-    return path.is_file() and path.read_bytes() == file[1]
+def _digests(function: Any, shared: list[object], classes: list[type]) -> dict[str, str]:
+    """By name, of all that one task could change for the next."""
+    state = {f"{name}.{key}": part for name in RECEIVED for key, part in variables(RECEIVED[name]).items()}
+    if isfunction(function):
+        state |= zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    state |= {f"the tasks' shared {type(part).__name__} #{i}": part for i, part in enumerate(shared, 1)}
+    state |= {f"the class {kind.__name__} #{i}": kind for i, kind in enumerate(classes, 1)}
+    found = dict.fromkeys(state := state | {"the function": function}, "cannot be pickled")
+    with own_modules() as own:
+        for name, part in state.items():
+            with contextlib.suppress(InputError):
+                found[name] = digest(part, own)
+    return found
 
 
-def _moved(name: str) -> Path:
-    moved = _PROCESS.local(Path(name))
-    return moved if moved.exists() else Path(name)
+@contextlib.contextmanager
+def _watching_global_generators(is_numpy_seeded: bool, refusals: list[str]) -> Iterator[None]:
+    """A task may seed one and then draw from it. Otherwise its draws follow on from the last task's."""
+    import numpy as np
+
+    np.random.set_bit_generator(fresh := np.random.MT19937())
+    numpy_start, python_start = pickle.dumps(fresh.state), random.getstate()
+    with mock.patch("random.seed", wraps=random.seed) as seeding:
+        yield
+    if not seeding.called and random.getstate() != python_start:
+        refusals.append(f"drew from the module random without seeding it. {_SEED_EACH}")
+    # np.random.seed clears seed_seq. Where the caller never seeded, any fresh stream is as good as its own.
+    if is_numpy_seeded and fresh.seed_seq is not None and pickle.dumps(fresh.state) != numpy_start:
+        refusals.append(f"drew from np.random, whose seed in your process cannot be shared. {_SEED_EACH}")
 
 
-def run_task(
-    setting: Setting, function: bytes, task: bytes, named: list[Path], files: Mapping[str, bytes]
-) -> Outcome:
-    """`named` are the files that the task names; `files` holds their content, for another machine."""
+def run_task(setting: Setting, content: bytes) -> Outcome:
     try:
-        _PROCESS.prepare(setting, files)
-        named = [_PROCESS.local(path) for path in named] if setting.track_reads else []
-        for path in named:
-            _PROCESS.note(path)
-        _PROCESS.track(setting.track_reads)
-        with warnings.catch_warnings(record=True) as caught:
-            value = pickle.loads(function)(pickle.loads(task))
-        _PROCESS.track(False)
+        folder, preloaded, function, _, shared, classes = _opened(setting)
+        os.chdir(folder)
+        task, refusals = unpacked(content, shared), list[str]()
+        before = _digests(function, shared, classes)
+    except Exception as error:
+        return failure(error)
+    unseen = f"The cluster cannot see your folder {setting.folder}. Pass data in tasks, and return results."
+    try:
+        with (
+            _watching_global_generators(setting.is_numpy_seeded, refusals),
+            warnings.catch_warnings(record=True) as caught,
+        ):
+            value = function(task)
         warned = list(dict.fromkeys(str(warning.message) for warning in caught))
-        read = _PROCESS.dependencies(named) if setting.track_reads else {}
-        return Outcome(_for_caller(value), False, warned, read)
+        outcome = Outcome(_for_caller(value, classes), False, warned)
     except WorkerDiedError:
         raise  # the task's own JAGS or R was killed, which calls for another attempt
     except (Exception, SystemExit) as error:
-        _PROCESS.track(False)
-        return failure(error)
+        if folder != setting.folder and isinstance(error, OSError | InputError):
+            error.add_note(unseen)
+        outcome = failure(error, classes)
+    if folder != setting.folder:
+        refusals += [f"wrote {file.name}. {unseen}" for file in Path(folder).iterdir()]
+    with own_modules() as own:
+        if fresh := [name for name in own if name not in preloaded and own[name] is not RECEIVED.get(name)]:
+            refusals.append(f"imported {listing(fresh)} afresh, without your settings. Import it at the top.")
+    if changed := [
+        name for name, now in _digests(function, shared, classes).items() if now != before.get(name)
+    ]:
+        refusals.append(
+            f"changed {listing(changed, 4)}, which a loop would pass on to the next task. "
+            f"Work on a copy, and return what you need. For random numbers: {_SEED_EACH.lower()}"
+        )
+    return outcome._replace(refusal=next(iter(refusals), ""))

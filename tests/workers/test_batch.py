@@ -1,4 +1,6 @@
+import functools
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -8,7 +10,10 @@ import time
 import uuid
 import warnings
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -92,89 +97,176 @@ def test_a_killed_worker_loses_nothing_and_a_task_that_always_crashes_fails_alon
     assert "ended suddenly 3 times" in str(crashed)
 
 
-def test_warnings_reach_the_caller_from_the_cache_too(tmp_path):
+def test_warnings_reach_the_caller():
     def work(task):
         if task:
             warnings.warn("not converged", stacklevel=1)
 
-    for _ in range(2):
-        with pytest.warns(br.BridgeWarning, match="2 of 3 tasks warned.\ntask 2: not converged\ntask 3"):
-            br.batch(work, [0, 1, 2], cache=tmp_path, workers=1)
+    with pytest.warns(br.BridgeWarning, match="2 of 3 tasks warned.\ntask 2: not converged\ntask 3"):
+        br.batch(work, [0, 1, 2], workers=1)
 
 
-def test_the_cache_keeps_finished_tasks_but_not_damaged_ones(tmp_path):
-    first = br.batch(stamped, [1, 1, {"a": 2}], cache=tmp_path, workers=1)
-    again = br.batch(stamped, [{"a": 2}, 1, 1, 1.0], cache=tmp_path, workers=1)
-    assert again[:3] == [first[2], first[0], first[1]]
-    assert len({stamp for _, stamp in again}) == 4
-    for file in tmp_path.iterdir():
-        file.write_bytes(file.read_bytes()[:20])
-    assert br.batch(stamped, [1], cache=tmp_path) != first[:1]
+DISCOUNTING = """
+import dataclasses, functools
+
+RATE, YEARS = 0.035, {"horizon": 10}
+
+@dataclasses.dataclass
+class Price:
+    amount: float
+    VAT = 0.2
+
+    def present(self):
+        return self.amount * (1 + self.VAT) / (1 + RATE) ** YEARS["horizon"]
+
+@functools.cache
+def factorial(n):
+    return n * factorial(n - 1) if n else 1
+"""
 
 
-def test_an_edited_file_reruns_only_the_tasks_that_name_it(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("study").mkdir()
-    files = [Path("a.txt"), Path("b.txt"), Path("study/c.txt"), Path("d.txt")]
-    for file in files:
-        file.write_text("old")
-    tasks = ["a.txt", {"model": tmp_path / "b.txt"}, Path("study"), "d.txt"]
-    before = br.batch(stamped, tasks, cache="cache", workers=1)
-    for file in files[:3]:
-        file.write_text("new")
-    after = br.batch(stamped, tasks, cache="cache", workers=1)
-    assert [old == new for old, new in zip(before, after, strict=True)] == [False, False, False, True]
+@pytest.fixture
+def discounting(tmp_path, monkeypatch):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "discounting.py").write_text(DISCOUNTING)
+    monkeypatch.syspath_prepend(tmp_path)
+    from model import discounting
+
+    yield discounting
+    del sys.modules["model"], sys.modules["model.discounting"]
 
 
-def test_files_that_a_task_finds_for_itself_count_too(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("data1").mkdir()
+def test_a_module_goes_as_it_is_in_memory(discounting):
+    discounting.RATE, discounting.YEARS["horizon"], discounting.Price.VAT = 0.015, 20, 0.05
+    Path(discounting.__file__).write_text("raise SystemExit('edited since')")
 
-    def total(number):
-        return sum(int(file.read_text()) for file in Path(f"data{number}").glob("*.txt")), uuid.uuid4()
+    import model.discounting
 
-    seen = []
-    for name, text in [("a", "1"), ("a", "1"), ("a", "2"), ("b", "5")]:
-        Path(f"data1/{name}.txt").write_text(text)
-        seen += br.batch(total, [1], cache="cache")
-    assert [value for value, _ in seen] == [1, 1, 2, 7]
-    assert seen[0] == seen[1]
+    def work(price):
+        from model.discounting import RATE, factorial
+
+        model.discounting.RATE = 0.06
+        at_six = price.present()
+        discounting.RATE = RATE
+        return discounting.Price(price.present()), at_six, RATE, factorial(4)
+
+    prices = [discounting.Price(100), discounting.Price(200)]
+    assert br.batch(work, prices, workers=1) == [work(price) for price in prices]
+    discounting.RATE = 0
+    assert prices[0].present() == 105
+
+
+def test_a_module_that_cannot_be_sent_or_would_be_imported_afresh_is_refused(discounting):
+    with pytest.raises(br.InputError, match=r"imported .*model\.discounting afresh"):
+        br.batch(lambda name: __import__(name).discounting.RATE, ["model.discounting"])
+    discounting.guard = threading.Lock()
+    with pytest.raises(br.InputError, match=r"cannot pickle.*'guard'"):
+        br.batch(lambda _: discounting.RATE, [1])
+
+
+def changing_state(discounting):
+    rng, base, seen = np.random.default_rng(1), {"rate": 1}, []
+    return {
+        "changed rng": (lambda _: rng.normal(), range(2)),
+        "changed seen": (lambda task: seen.append(task) or 1 / 0, range(2)),
+        "shared Generator": (lambda task: task[1].normal(), [(1, rng), (2, rng)]),
+        "changed the function": (functools.partial(dict.setdefault, base), ["a", "b"]),
+        "discounting.RATE": (lambda rate: setattr(discounting, "RATE", rate), [0, 0.1]),
+        "class Price": (lambda task: setattr(type(task), "VAT", 0), [discounting.Price(1)]),
+        "module random": (lambda _: random.random(), range(2)),
+        "generator changes a task": (len, (base.update(rate=rate) or base for rate in (2, 3))),
+    }
+
+
+@pytest.mark.parametrize("cause", changing_state(mock.Mock()))
+def test_tasks_that_would_affect_one_another_are_refused(cause, discounting):
+    with pytest.raises(br.InputError, match=cause):
+        br.batch(*changing_state(discounting)[cause], workers=1, errors="return")
+
+
+def test_numpys_global_generator_is_refused_only_where_its_seed_would_be_lost():
+    def seeded(seed):
+        np.random.seed(seed)
+        random.seed(seed)
+        return np.random.normal(), random.random()
+
+    original = np.random.get_bit_generator()
+    try:
+        np.random.set_bit_generator(np.random.MT19937())
+        assert len(set(br.batch(lambda _: np.random.normal(), range(4), workers=1))) == 4
+        expected = [seeded(1), seeded(2)]
+        assert br.batch(seeded, [1, 2], workers=1) == expected
+        with pytest.raises(br.InputError, match=r"drew from np\.random"):
+            br.batch(lambda _: np.random.normal(), [1])
+    finally:
+        np.random.set_bit_generator(original)
+
+
+@pytest.mark.filterwarnings("ignore::bridge.errors.BridgeWarning")
+def test_reading_shared_objects_and_changing_a_tasks_own_is_allowed():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"arm": ["a", "b"] * 10, "site": pd.Categorical(list("wxyz") * 5)})
+    for name in "xyz":
+        table[name] = rng.normal(size=20)
+    cea, matrix = br.bcea(rng.normal(size=(50, 2)), rng.normal(size=(50, 2)), ref=2), rng.random((3, 3))
+    fit = br.brm("y ~ x", table, chains=1, iter=200, seed=1)
+
+    def work(task):
+        generator, data = task
+        means = data.groupby("arm")["x"].mean().tolist(), table.loc[3].tolist(), table.to_numpy()[0, 2]
+        refit = br.brm("y ~ x + site", table, chains=1, iter=200, seed=1)
+        predicted = fit.posterior_epred(data).mean(), refit["sigma"].mean()
+        return generator.normal(), means, str(cea.summary(2)), cea.evi.max(), matrix.T.sum(), predicted
+
+    def tasks():
+        return ((np.random.default_rng(seed), table) for seed in (1, 2))
+
+    assert br.batch(work, tasks(), workers=1) == [work(task) for task in tasks()]
 
 
 SCRIPT = """
-    import dataclasses, uuid
+    import dataclasses, enum, os
     import bridge as br
-    {comment}
     SCALE = {scale}
+
+    class Arm(enum.Enum):
+        OLD = 1
 
     @dataclasses.dataclass
     class Answer:
         value: int
         stamp: str
 
-    def inner(x):
-        import helper
-        return helper.shift(x) {operator} SCALE
-
     def work(task):
-        return Answer(inner(len(task)) if "a" in {{"a", "b", "c"}} else 0, uuid.uuid4().hex)
+        if task == "last" and not os.path.exists(".go"):
+            raise RuntimeError("interrupted")
+        return Answer(int(open("cost.txt").read()) * SCALE * ("a" in {{"a", "b", "c"}}), str(os.getppid()))
 
-    [answer] = br.batch(work, [{{"p", "q", "r"}}], cache="cache")
-    print(answer.value, answer.stamp, isinstance(answer, Answer))
+    first, _ = br.batch(work, [({{"p", "q", "r"}}, Arm.OLD), "last"], cache="cache", workers=1)
+    print(first.value, first.stamp != str(os.getpid()), isinstance(first, Answer))
 """
 
 
-def test_a_script_resumes_in_a_new_process_until_its_code_changes(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+@pytest.mark.parametrize(
+    ("change", "value"), [("nothing", "8"), ("setting", "12"), ("file", "10"), ("damage", "8")]
+)
+def test_an_interrupted_script_resumes_unless_something_changed(tmp_path, change, value):
+    (tmp_path / "cost.txt").write_text("4")
+    with pytest.raises(AssertionError, match="interrupted"):
+        run_script(tmp_path, SCRIPT.format(scale=2))
+    (tmp_path / ".go").touch()
+    [kept] = tmp_path.glob("cache/.*/*")
+    if change == "file":
+        (tmp_path / "cost.txt").write_text("5")
+    if change == "damage":
+        kept.write_bytes(kept.read_bytes().replace(b"value", b"valve"))
+    printed = run_script(tmp_path, SCRIPT.format(scale=3 if change == "setting" else 2))
+    assert printed == [value, str(change == "nothing"), "True"]
 
-    def answer(comment="", scale=2, operator="*", shift=1):
-        (tmp_path / "helper.py").write_text(f"def shift(x): return x + {shift}")
-        return run_script(tmp_path, SCRIPT.format(comment=comment, scale=scale, operator=operator))
 
-    first = answer()
-    assert (first[0], first[2]) == ("8", "True")
-    assert answer(comment="\n    # a remark\n") == first
-    assert [answer(scale=3)[0], answer(operator="+")[0], answer(shift=2)[0]] == ["12", "6", "10"]
+def test_a_finished_batch_keeps_nothing(tmp_path):
+    assert br.batch(stamped, [1], cache=tmp_path) != br.batch(stamped, [1], cache=tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_ctrl_c_leaves_no_process_and_keeps_what_was_finished(tmp_path):
@@ -183,30 +275,32 @@ def test_ctrl_c_leaves_no_process_and_keeps_what_was_finished(tmp_path):
         import bridge as br
 
         def work(task):
-            if task:
+            if task and not pathlib.Path(".go").exists():
                 child = subprocess.Popen(["sleep", "600"])
-                pathlib.Path(f"started{task}").touch()
+                pathlib.Path(f".started{task}").touch()
                 child.wait()
             return uuid.uuid4().hex
 
-        print(*br.batch(work, range(int(sys.argv[1])), workers=2, cache="cache"))
+        print(*br.batch(work, range(4), workers=2, cache="cache"))
     """
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     process = psutil.Popen(
-        [sys.executable, "script.py", "4"],
+        [sys.executable, "script.py"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
-    wait_until(lambda: len([*tmp_path.glob("started*"), *tmp_path.glob("cache/.*.pickle")]) == 3)
+    wait_until(lambda: len([*tmp_path.glob(".started*"), *tmp_path.glob("cache/.*/0.*")]) == 3)
     family = process.children(recursive=True)
     assert [member.name() for member in family].count("sleep") == 2
     process.send_signal(signal.SIGINT)
     assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
     wait_until(lambda: not any(m.is_running() and m.status() != psutil.STATUS_ZOMBIE for m in family))
-    resumed = subprocess.check_output([sys.executable, "script.py", "1"], cwd=tmp_path).strip()
-    assert any(resumed in file.read_bytes() for file in (tmp_path / "cache").iterdir())
-    assert len(list((tmp_path / "cache").iterdir())) == 1
+    kept = next(tmp_path.glob("cache/.*/0.*")).read_bytes()
+    (tmp_path / ".go").touch()
+    resumed = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, check=True)
+    assert [stamp in kept for stamp in resumed.stdout.split()] == [True, False, False, False]
+    assert b"1 results come from an interrupted run" in resumed.stderr
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -10,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -35,50 +35,57 @@ def client(tmp_path_factory):
         yield client
 
 
-def test_the_cluster_gives_the_draws_of_a_local_run_and_shares_its_cache(client, tmp_path, monkeypatch):
+def test_the_cluster_gives_the_draws_of_a_local_run(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("model.txt").write_text("model { mu ~ dnorm(0, 1)\n y ~ dnorm(mu, 1) }")
 
     def fit(seed):
         return br.jags({"y": 1}, None, ["mu"], "model.txt", n_chains=1, seed=seed)["mu"].tolist(), os.getpid()
 
-    there = br.batch(fit, [1, 2], scheduler=client.scheduler.address, cache="cache")
+    there = br.batch(fit, [1, 2], scheduler=client.scheduler.address)
     assert [draws for draws, _ in there] == [fit(1)[0], fit(2)[0]]
-    assert br.batch(fit, [1, 2], cache="cache") == there
     assert not any(psutil.pid_exists(pid) for _, pid in there)
 
 
-def test_files_and_modules_travel_to_a_worker_that_cannot_see_them(client, tmp_path, monkeypatch):
-    home = tmp_path / "home"
-    (home / "study").mkdir(parents=True)
-    for name in ("relative.txt", "absolute.txt", "study/inside.txt"):
-        (home / name).write_text(name)
-    (home / "travelling_helper.py").write_text("def shout(text): return text.upper()")
+def test_modules_travel_but_another_folder_of_the_same_name_is_not_read(client, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    (home / "travelling_helper.py").write_text("MARK = '?'\ndef shout(text): return text.upper() + MARK")
     monkeypatch.chdir(home)
     monkeypatch.syspath_prepend(home)
     import travelling_helper
 
+    travelling_helper.MARK = "!"
+
     def read(task):
-        files = ["relative.txt", task["file"], task["folder"] / "inside.txt"]
-        return [travelling_helper.shout(Path(file).read_text()) for file in files]
+        return travelling_helper.shout(task or Path("data.txt").read_text())
 
     def hold(gate):
         while not Path(gate).exists():
             time.sleep(0.05)
 
-    # With the worker kept busy, the caller's folder can be taken away before the task starts.
+    # With the worker kept busy, another folder can take the place of the caller's before the task starts.
     holds = [client.submit(hold, str(tmp_path / "gate"), pure=False, priority=9) for _ in range(2)]
     wait_until(lambda: sum(map(len, client.processing().values())) == 2)
-    task = {"file": home / "absolute.txt", "folder": Path("study")}
     with ThreadPoolExecutor() as threads:
-        running = threads.submit(br.batch, read, [task], scheduler=client)
-        wait_until(lambda: any("beside" in str(key) for key in client.cluster.scheduler.tasks.copy()))
-        monkeypatch.chdir(tmp_path)
-        shutil.rmtree(home)
+        running = threads.submit(br.batch, read, ["given", None], scheduler=client, errors="return")
+        wait_until(lambda: any(str(key).startswith("_run") for key in client.cluster.scheduler.tasks.copy()))
+        home.rename(tmp_path / "away")
+        home.mkdir()
+        (home / "data.txt").write_text("an old copy")
         (tmp_path / "gate").touch()
-        assert running.result() == [["RELATIVE.TXT", "ABSOLUTE.TXT", "STUDY/INSIDE.TXT"]]
+        given, unseen = running.result()
+    assert (given, type(unseen)) == ("GIVEN!", FileNotFoundError)
+    assert "cannot see your folder" in unseen.__notes__[0]
     client.gather(holds)
     del sys.modules["travelling_helper"]
+
+
+def test_a_refusal_stops_the_batch_and_leaves_the_cluster_usable(client):
+    rng = np.random.default_rng(1)
+    with pytest.raises(br.InputError, match="changed rng"):
+        br.batch(lambda _: rng.normal(), range(50), scheduler=client)
+    assert br.batch(abs, [-1], scheduler=client) == [1]
+    assert not client.run(lambda: [w for w in runners._WORKERS.values() if w]).popitem()[1]
 
 
 def test_a_killed_dask_worker_loses_nothing(client, tmp_path):

@@ -1,0 +1,131 @@
+"""Pickles that hold the user's own modules by value, settings and all, and digests of such pickles."""
+
+import hashlib
+import io
+import pickle
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from types import CodeType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from bridge.errors import InputError
+from bridge.workers.software import PACKAGE
+
+type Modules = Mapping[str, ModuleType]
+
+_LIBRARIES = PACKAGE, Path(sysconfig.get_path("stdlib")).resolve()
+_MACHINERY = ("__builtins__", "__loader__", "__spec__", "__annotate__", "__warningregistry__")
+RECEIVED: dict[str, ModuleType] = {}  # in a worker; one can be imported there only once it has come whole
+
+
+@cache
+def _is_own(file: str) -> bool:
+    path = Path(file).resolve()
+    is_installed = {"site-packages", "dist-packages"} & set(path.parts)
+    return path.suffix == ".py" and not (is_installed or any(map(path.is_relative_to, _LIBRARIES)))
+
+
+@contextmanager
+def own_modules() -> Iterator[Modules]:
+    """The user's loaded modules, the running script aside. Meanwhile, cloudpickle takes their code by value."""
+    # Through the namespace, since a lazy module would load itself to answer getattr.
+    spaces = [(name, getattr(module, "__dict__", {})) for name, module in sys.modules.copy().items()]
+    names = [n for n, space in spaces if space.get("__name__") == n and _is_own(space.get("__file__") or "")]
+    folders = [
+        n for n, space in spaces if "__path__" in space and not space.get("__file__")
+    ]  # no __init__.py
+    names += [folder for folder in folders if any(name.startswith(f"{folder}.") for name in names)]
+    own = {name: sys.modules[name] for name in sorted(names) if name != "__main__"}
+    with ExitStack() as registered:
+        for name in own.keys() - cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(own[name])
+            registered.callback(cloudpickle.unregister_pickle_by_value, own[name])
+        yield own
+
+
+def variables(module: ModuleType) -> dict[str, Any]:
+    return {k: list(v) if k == "__path__" else v for k, v in vars(module).items() if k not in _MACHINERY}
+
+
+def _received(name: str, is_whole: bool) -> object:
+    module = RECEIVED.setdefault(name, ModuleType(name))
+    return sys.modules.setdefault(name, module) if is_whole else vars(module)
+
+
+def _memoised(function: Callable[..., Any], parameters: dict[str, Any]) -> object:
+    return lru_cache(**parameters)(function)
+
+
+class _Globals(NamedTuple):
+    """Keeps a module and its functions on one namespace, where cloudpickle would give them two."""
+
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.name, False)
+
+
+class Sender(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no type hints
+    def __init__(self, own: Modules, write: Callable[[bytes], object]) -> None:
+        super().__init__(SimpleNamespace(write=write))
+        self.own = {*own, "__main__"}
+        self.globals_ref.update({id(vars(sys.modules[name])): _Globals(name) for name in self.own})
+
+    def dump(self, value: object) -> None:
+        try:
+            super().dump(value)
+        except Exception as error:
+            cause = " ".join([str(error), *[n for n in getattr(error, "__notes__", ()) if "item '" in n][:1]])
+            raise InputError(
+                f"The function and its tasks must be sent to other processes, but: {cause}. "
+                "Make that inside the function."
+            ) from None
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, ModuleType) and value.__name__ in self.own - {"__main__"}:
+            return _received, (value.__name__, True), variables(value)
+        if type(value) is type(_is_own) and value.__module__ in self.own:  # under functools.cache
+            return _memoised, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+class _Digester(Sender):
+    """Leaves out what varies between runs of a script, and what our objects work out at first use."""
+
+    def persistent_id(self, value: Any) -> object:
+        return sorted(value) if type(value) in (set, frozenset) and {str} == set(map(type, value)) else None
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # a notebook's file names hold the number of its process
+            return super().reducer_override(value.replace(co_filename="", co_firstlineno=1))
+        if isinstance(value, type) and (value.__module__ in self.own or value.__module__ in RECEIVED):
+            members = {
+                k: v for k, v in vars(value).items() if callable(v) or not k.startswith(("__", "_abc"))
+            }
+            return str, (value.__qualname__,), (value.__bases__, members)
+        if type(value).__module__.startswith("bridge.") and getattr(value, "__dict__", None):
+            build, arguments, state, *items = (*value.__reduce_ex__(pickle.HIGHEST_PROTOCOL), None)[:5]
+            lazy = {
+                name for name in vars(value) if isinstance(getattr(type(value), name, 0), cached_property)
+            }
+            kept = {k: v for k, v in state.items() if k not in lazy} if isinstance(state, dict) else state
+            return build, arguments, kept, *items
+        return super().reducer_override(value)
+
+
+def digest(value: object, own: Modules) -> str:
+    _Digester(own, (found := hashlib.sha256()).update).dump(value)
+    return found.hexdigest()
+
+
+def unpacked(content: bytes, known: Any) -> Any:
+    """`known` holds the objects that `content` only refers to, by their numbers."""
+    unpickler = pickle.Unpickler(io.BytesIO(content))
+    unpickler.persistent_load = known.__getitem__  # type: ignore[method-assign]
+    return unpickler.load()
