@@ -70,7 +70,12 @@ def plan(
     untuned = stans_own_plan(settings)._replace(positions=starts)
     if not is_tuned:
         return untuned
-    tuning = stan_tuning.tune(program, starts, settings, sum(np.size(v) for v in data.values()), report)
+
+    def more_starts(count: int) -> Floats:
+        return starting_points(program, inits * -(-count // len(inits)), rng)
+
+    cells = sum(np.size(values) for values in data.values())
+    tuning = stan_tuning.tune(program, starts, more_starts, settings, cells, report)
     if tuning is None:
         return untuned
     warmup = _STEP_SIZE_WARMUP if settings.warmup is None else settings.warmup

@@ -39,8 +39,12 @@ def stranded_chains(heights: Floats, path: Callable[[int, slice], Path]) -> dict
     least, most = heights.mean(axis=1) + entropies.T
     dwarfed = below & (most[:, None] < least - NEGLIGIBLE)
     is_sound = ~dwarfed.any(axis=1)
-    donors = {int(chain): np.flatnonzero(dwarfed[chain] & is_sound) for chain in np.flatnonzero(~is_sound)}
-    return {chain: int(sound[chain % len(sound)]) for chain, sound in donors.items() if len(sound)}
+    likeliest_first = np.argsort(-(least + most))
+    donors = {}
+    for turn, chain in enumerate(np.flatnonzero(~is_sound)):
+        if len(sound := likeliest_first[(dwarfed[chain] & is_sound)[likeliest_first]]):
+            donors[int(chain)] = int(sound[turn % len(sound)])
+    return donors
 
 
 @np.errstate(all="ignore")

@@ -9,6 +9,7 @@ chain keeps to its own path unless it is stranded, so R-hat can still reveal a s
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from bridge.result.diagnostics import rhat_unsplit, split_chains
 _OPENING = ((10, 3), (15, 4), (20, 5), (30, 6), (50, 7), (100, 10))
 _REPEATED = (145, 10)  # under 150 iterations Stan adapts only the step size
 _MOST_REPEATS = 6
+_SCOUTS = 16  # further chains, which look for higher ground before any chain is restarted
+_SCOUTING = (*_OPENING[:-1], (100, 7))
 _SETTLED_RHAT = 1.15
 _PATIENCE = 10  # a low chain is left alone if, at its present pace, it catches up in this many half stages
 MOST_PARAMETERS = 3000  # beyond this, Stan's own warm-up runs
@@ -49,19 +52,39 @@ class Tuning:
         )
 
 
-def tune(
-    program: Program, starts: Floats, settings: NutsSettings, data_cells: int, report: Callable[[int], object]
-) -> Tuning | None:
-    """None where a draw has no finite gradient; Stan's own warm-up then runs."""
-    tuning = Tuning(starts, 1 / np.clip(np.abs(program.gradients(starts)), 1e-2, 1e12))
-    # Rough costs in nanoseconds. A timing would be truer, but a seed must give the same draws every time.
-    gradient_cost = 500 + 10 * (data_cells + program.size)
-    dense_penalty = 1 + (program.size**2 + program.size**3 / 300) / gradient_cost
-    repeats = 1 if settings.is_pilot else _MOST_REPEATS
-    for number, (length, depth) in enumerate([*_OPENING, *[_REPEATED] * repeats]):
-        stage = program.sample(
-            chains=len(starts),
-            seed=(settings.seed + 7919 * (number + 1)) % 2**32,
+class _Stage(NamedTuple):
+    """The later draws of one stage, each shaped (chain, draw, ...)."""
+
+    positions: Floats
+    gradients: Floats
+    heights: Floats
+
+    def stranded(self) -> dict[int, int]:
+        return stranded_chains(
+            self.heights, lambda chain, kept: (self.positions[chain, kept], self.gradients[chain, kept])
+        )
+
+    def is_climbing_to(self, chain: int, donor: int) -> bool:
+        early, late = (half.mean() for half in np.array_split(self.heights[chain], 2))
+        return bool(_PATIENCE * (late - early) > self.heights[donor].mean() - late)
+
+
+class _Stages:
+    def __init__(self, program: Program, settings: NutsSettings, data_cells: int) -> None:
+        self._program, self._settings, self._count = program, settings, 0
+        # Rough costs in nanoseconds. A timing would be truer, but a seed must give the same draws every time.
+        gradient_cost = 500 + 10 * (data_cells + program.size)
+        self._dense_penalty = 1 + (program.size**2 + program.size**3 / 300) / gradient_cost
+
+    def begin(self, starts: Floats) -> Tuning:
+        return Tuning(starts, 1 / np.clip(np.abs(self._program.gradients(starts)), 1e-2, 1e12))
+
+    def advance(self, tuning: Tuning, length: int, depth: int) -> _Stage | None:
+        """Move the chains on and fit their metric again. None where a draw has no finite gradient."""
+        self._count += 1
+        run = self._program.sample(
+            chains=len(tuning.positions),
+            seed=(self._settings.seed + 7919 * self._count) % 2**32,
             warmup=length,
             samples=1,
             save_warmup=True,
@@ -70,34 +93,87 @@ def tune(
             metric=tuning.metric,
             inv_metric=tuning.inv_metric,
             step_size=STEP_SIZE,
-            max_depth=min(depth, settings.max_treedepth),
+            max_depth=min(depth, self._settings.max_treedepth),
             delta=0.8,
-            parallel_chains=settings.cores,
+            parallel_chains=self._settings.cores,
         )
-        positions, heights = stage.positions[:, length // 3 :], stage.stats["lp__"][:, length // 3 :]
-        gradients = program.gradients(positions)
+        positions, heights = run.positions[:, length // 3 :], run.stats["lp__"][:, length // 3 :]
+        gradients = self._program.gradients(positions)
         if not (np.isfinite(positions).all() and np.isfinite(gradients).all()):
             return None
-        tuning.inv_metric = _metrics(positions, gradients, heights, tuning.variances, dense_penalty)
+        tuning.inv_metric = _metrics(positions, gradients, heights, tuning.variances, self._dense_penalty)
         tuning.positions = positions[:, -1].copy()
         tuning.iterations += length
+        return _Stage(positions, gradients, heights)
+
+    def scout(self, starts: Floats) -> tuple[Tuning, _Stage] | None:
+        scouts, stage = self.begin(starts), None
+        for length, depth in _SCOUTING:
+            if (stage := self.advance(scouts, length, depth)) is None:
+                break
+        return stage and (scouts, stage)
+
+
+def tune(
+    program: Program,
+    starts: Floats,
+    more_starts: Callable[[int], Floats],
+    settings: NutsSettings,
+    data_cells: int,
+    report: Callable[[int], object],
+) -> Tuning | None:
+    """None where a draw has no finite gradient; Stan's own warm-up then runs."""
+    stages = _Stages(program, settings, data_cells)
+    tuning, may_scout = stages.begin(starts), not settings.is_pilot
+    repeats = 1 if settings.is_pilot else _MOST_REPEATS
+    for number, (length, depth) in enumerate([*_OPENING, *[_REPEATED] * repeats], 1):
+        if (stage := stages.advance(tuning, length, depth)) is None:
+            return None
         report(tuning.iterations)
-        if number < len(_OPENING) - 1:
+        if number < len(_OPENING):
             continue
-        if _has_settled(positions):
+        if _has_settled(stage.positions):
             break
-        _restart_stranded(tuning, positions, gradients, heights)
+        pool = tuning, stage
+        # A stranded chain shows that there are traps, so the best chain may be in one too. Restarting from it
+        # would then hide that from R-hat.
+        if may_scout and _stuck(stage, len(tuning.positions)):
+            may_scout, scouts = False, stages.scout(more_starts(_SCOUTS))
+            pool = _joined(pool, scouts) if scouts else pool
+        _restart_stranded(tuning, *pool)
     return tuning
 
 
-def _restart_stranded(tuning: Tuning, positions: Floats, gradients: Floats, heights: Floats) -> None:
-    stranded = stranded_chains(heights, lambda chain, kept: (positions[chain, kept], gradients[chain, kept]))
-    for chain, donor in stranded.items():
-        early, late = (half.mean() for half in np.array_split(heights[chain], 2))
-        if _PATIENCE * (late - early) > heights[donor].mean() - late:
-            continue  # it is climbing, perhaps to a mode that no other chain has found
-        tuning.positions[chain] = positions[donor, chain % positions.shape[1]]
-        tuning.inv_metric[chain] = tuning.inv_metric[donor]
+def _stuck(stage: _Stage, chains: int) -> dict[int, int]:
+    """Less those that are climbing, perhaps to a mode that no other chain has found."""
+    stranded = stage.stranded().items()
+    return {
+        chain: donor for chain, donor in stranded if chain < chains and not stage.is_climbing_to(chain, donor)
+    }
+
+
+def _joined(*groups: tuple[Tuning, _Stage]) -> tuple[Tuning, _Stage]:
+    tunings, stages = zip(*groups, strict=True)
+    length = min(stage.heights.shape[1] for stage in stages)
+    stage = _Stage(
+        *(np.concatenate([part[:, -length:] for part in parts]) for parts in zip(*stages, strict=True))
+    )
+    metrics = _alike([metric for tuning in tunings for metric in tuning.inv_metric])
+    return Tuning(stage.positions[:, -1], np.array(metrics)), stage
+
+
+def _alike(metrics: list[Floats]) -> list[Floats]:
+    """All dense, if any is."""
+    is_dense = any(metric.ndim == 2 for metric in metrics)
+    return [np.diag(metric) if is_dense and metric.ndim == 1 else metric for metric in metrics]
+
+
+def _restart_stranded(tuning: Tuning, pool: Tuning, stage: _Stage) -> None:
+    """`pool` and `stage` have the chains of `tuning`, and then any scouts."""
+    tuning.inv_metric = pool.inv_metric[: len(tuning.positions)]
+    for chain, donor in _stuck(stage, len(tuning.positions)).items():
+        tuning.positions[chain] = stage.positions[donor, chain % stage.positions.shape[1]]
+        tuning.inv_metric[chain] = pool.inv_metric[donor]
         tuning.restarted |= {chain}
 
 
@@ -107,12 +183,12 @@ def _metrics(
     """One metric for the leading chains. A chain far below them is on other ground, and fits its own."""
     is_low = lies_below(heights).any(axis=1)
     groups = [np.flatnonzero(~is_low), *np.flatnonzero(is_low)[:, None]]
-    fitted = [
-        _fitted_metric(positions[group], gradients[group], previous[group[0]], dense_penalty)
-        for group in groups
-    ]
-    if any(metric.ndim == 2 for metric in fitted):
-        fitted = [metric if metric.ndim == 2 else np.diag(metric) for metric in fitted]
+    fitted = _alike(
+        [
+            _fitted_metric(positions[group], gradients[group], previous[group[0]], dense_penalty)
+            for group in groups
+        ]
+    )
     metrics = np.empty((len(positions), *fitted[0].shape))
     for group, metric in zip(groups, fitted, strict=True):
         metrics[group] = metric

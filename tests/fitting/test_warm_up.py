@@ -185,3 +185,12 @@ def test_a_start_past_a_steep_valley_is_not_drawn_back_over_it():
     code = "parameters { real x; } model { 0 ~ normal(x * (x - 2), 0.001); }"
     beyond = int((starts(code, [{}] * 200)[:, 0] > 1).sum())
     assert stats.binomtest(beyond, 200, 0.25).pvalue > 0.01
+
+
+def test_a_restart_does_not_gather_the_chains_in_a_trap():
+    """Each of four wells takes a quarter of the starts, and the last has all the mass."""
+    code = """parameters { real x; } model { vector[4] wells;
+      for (k in 1:4) wells[k] = 40 * k + normal_lpdf(x | k - 2.5, 0.001);
+      target += log_sum_exp(wells); }"""
+    means = [br.stan(code, iter=20, seed=seed)["x"].mean() for seed in range(1, 16)]
+    np.testing.assert_allclose(means, 1.5, atol=0.01)
