@@ -74,6 +74,7 @@ EVENTS = [
     ("IRR", 100, 0.1, 0.2),
     ("IRR", 100, 0.03, 0.1),
     ("IRR", 100, 0.02, 0.04),
+    ("IRR", 100, 0.005, 0.02),
 ]
 ENUMERATED = 0.999
 
@@ -86,7 +87,7 @@ def intervals_from_events(measure, size, treated, control):
 
 
 def events():
-    """Sums over the likeliest outcomes. Those left out, or refused, count as misses."""
+    """Sums over the likeliest outcomes. Those left out count as misses."""
     print_heading("measure", "size of an arm", "treated", "control", "ratio", "reduction")
     for measure, size, treated, control in EVENTS:
         arms = [
@@ -98,9 +99,8 @@ def events():
         link = special.logit if measure == "OR" else np.log
         truths, covered = (np.exp(link(treated) - link(control)), control - treated), np.zeros(2)
         for counts in zip(*np.unravel_index(order, chances.shape), strict=True):
-            if measure == "OR" or any(counts):
-                found = intervals_from_events(measure, size, *counts)
-                covered += chances[counts] * np.array(list(map(holds, found, truths, strict=True)))
+            found = intervals_from_events(measure, size, *counts)
+            covered += chances[counts] * np.array(list(map(holds, found, truths, strict=True)))
         print_row(measure, f"{size:,}", f"{treated:g}", f"{control:g}", *covered)
 
 

@@ -74,8 +74,9 @@ def _of_effect(asked: Effect, effect: Effect) -> _Quantities:
     events = {}
     for claim in CLAIMS:
         try:
-            limit, side = claim_region(asked.question, claim)
+            limit, side = claim_region(asked.question.at_control_risk(), claim)
         except InputError:  # the question does not say what is better, or what is important
             continue
-        events[claim] = (side * (draws - limit) > 0).astype(float)
+        label = f"{claim} at a's control risk" if asked.question.joint_margin(claim) else claim
+        events[label] = (side * (draws - limit) > 0).astype(float)
     return {"effect": draws}, events

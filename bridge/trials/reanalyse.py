@@ -13,7 +13,7 @@ from bridge.trials.measures import MEASURES
 from bridge.trials.priors import STANCES, Prior, effect_prior, read_prior
 from bridge.trials.question import Question
 from bridge.trials.reanalysis import Reanalysis, likelihood_of, two_arm_model_of
-from bridge.trials.trial import Counts, Estimate, Rate, Trial, TwoArms, read_trial, to_row
+from bridge.trials.trial import Counts, Estimate, Trial, TwoArms, read_trial, to_row
 from bridge.trials.wording import model_text
 
 DEFAULT_INTERCEPT_PRIOR = "student_t(3, 0, 2.5)"  # brms's, for a binomial model
@@ -56,7 +56,7 @@ def reanalyse(
         "non-informative", "enthusiastic" or "pessimistic"; or a list or dict of these. By default all four
         stances, or only the non-informative one when no important difference is given.
     intercept_prior : for the average of the two arms' log odds, log rates or means. By default brms's
-        student_t(3, 0, 2.5) for counts, and otherwise flat.
+        student_t(3, 0, 2.5) for counts, Jeffreys's for rates, and flat for means.
     control_prior : in its place, a prior for the control arm, such as one from historical controls.
     better : "lower" or "higher". Events count as harms by default; for a difference in means it must be given.
     mcid : the minimal important difference, in risk (0.011 is 1.1 points) or in the outcome's units.
@@ -153,16 +153,6 @@ def _baseline_prior(
                 f"{what} has no part here: an estimate of the {trial.measure.words} has no baseline."
             )
         return None
-    if (
-        given is None
-        and isinstance(trial.control, Rate)
-        and trial.control.has_zero_cell
-        and trial.treated.has_zero_cell
-    ):
-        raise InputError(
-            "With no events in either arm, the trial says nothing of the rate ratio unless something is known "
-            'of the rate. Give a prior for its logarithm, such as control_prior="normal(log(0.02), 1)".'
-        )
     if not isinstance(trial.control, Counts):
         return None if given is None else read_prior(given, what, None)
     if given is None:

@@ -22,10 +22,14 @@ from bridge.trials.likelihood import Likelihood, TwoArmModel
 from bridge.trials.mixtures import Mixture
 from bridge.trials.priors import Prior
 from bridge.trials.sensitivity import predicted_estimate
-from bridge.trials.trial import Estimate, Trial, TwoArms, trial_from_row
+from bridge.trials.trial import Estimate, Rate, Trial, TwoArms, trial_from_row
 from bridge.trials.wording import answers_table
 
 CONFLICT_LEVEL = 0.05
+_ZERO_CELL = (
+    "An arm has no events, or nothing but events, so the answers lean on the priors. "
+    "A very wide prior overstates the effect here: try one that holds only plausible ratios."
+)
 
 
 class Reanalysis(IntegratedResult):
@@ -168,13 +172,19 @@ class Reanalysis(IntegratedResult):
         return _Density(self.under())
 
     def cautions(self) -> list[str]:
-        """The notes, and a sentence for each prior that the data contradict."""
+        """The notes, and a sentence for a zero cell and for each prior that the data contradict."""
         conflicts = {name: self.effect(name).conflict() for name in self.priors}
-        return self.notes + [
-            f"The data conflict with the prior '{name}' (p {'< 0.001' if p < 0.001 else f'= {p:.2g}'})."
-            for name, p in conflicts.items()
-            if p < CONFLICT_LEVEL
-        ]
+        trial = self.trial
+        is_sparse = isinstance(trial, TwoArms) and trial.measure.code == "OR" and trial.has_zero_cell
+        return (
+            self.notes
+            + [_ZERO_CELL] * is_sparse
+            + [
+                f"The data conflict with the prior '{name}' (p {'< 0.001' if p < 0.001 else f'= {p:.2g}'})."
+                for name, p in conflicts.items()
+                if p < CONFLICT_LEVEL
+            ]
+        )
 
     def display(self) -> Display:
         heading = f"Trial: {self.trial}.\n{self.question.describe()}"
@@ -203,6 +213,11 @@ class _Density(Density):
 def two_arm_model_of(trial: Trial, baseline: Prior | None, on_control: bool) -> TwoArmModel | None:
     if isinstance(trial, Estimate) or not trial.has_baseline:
         return None
+    if baseline is None and isinstance(trial.treated, Rate) and isinstance(trial.control, Rate):
+        # Jeffreys's prior, exp(intercept), acts as half an event in each arm. A flat one would take an arm
+        # with no events as proof that its rate is nil.
+        treated, control = (Rate(arm.events + 0.5, arm.time) for arm in (trial.treated, trial.control))
+        trial = TwoArms(treated, control, trial.measure)
     return TwoArmModel(trial, baseline.mixture if baseline else None, on_control)
 
 

@@ -75,7 +75,12 @@ def model_text(trial: Trial, baseline: Prior | None, on_control: bool, name: str
         for arm, sign in (("treated", "+"), ("control", "-"))
     ]
     lines += [f"b_Intercept = Intercept - {effect} / 2  // the control arm", f"{effect} ~ prior"]
-    lines.append(f"{'b_Intercept' if on_control else 'Intercept'} ~ {baseline.text if baseline else 'flat'}")
+    if baseline is None and isinstance(trial.control, Rate):
+        lines.append("target += Intercept  // Jeffreys's prior")
+    else:
+        lines.append(
+            f"{'b_Intercept' if on_control else 'Intercept'} ~ {baseline.text if baseline else 'flat'}"
+        )
     if isinstance(trial.control, Counts):
         terms = "0 + Intercept" if on_control else "1"
         lines.append(f"// In brms: events | trials(patients) ~ {terms} + {name}, family = binomial")

@@ -60,11 +60,14 @@ def test_flat_priors_give_the_difference_of_two_betas(treated, control):
 
 
 @pytest.mark.parametrize(
-    ("treated", "control"), [((61, 1204.5), (88, 1187)), ((1, 0.3), (4, 2e-2)), ((10**6, 1e3), (2, 1e-3))]
+    ("treated", "control"),
+    [((61, 1204.5), (88, 1187)), ((0, 0.3), (4, 2e-2)), ((0, 5), (0, 7)), ((10**6, 1e3), (2, 1e-3))],
 )
 def test_a_rate_reduction_is_the_difference_of_two_gammas(treated, control):
     effect = br.reanalyse(treated, control, measure="IRR", prior="normal(0, 1e4)").effect()
-    assert_is_difference(effect.rate_reduction(), *(stats.gamma(n, 0, 1 / t) for n, t in (treated, control)))
+    assert_is_difference(
+        effect.rate_reduction(), *(stats.gamma(n + 0.5, 0, 1 / t) for n, t in (treated, control))
+    )
 
 
 def share_by_quadrature(treated, control, log_prior, span, log_baseline, gains):
@@ -145,7 +148,9 @@ def test_a_known_effect_leaves_the_uncertainty_in_the_risk():
 
 
 def test_no_events_give_a_small_difference_either_way():
-    found = br.reanalyse((0, 100), (0, 100)).effect().risk_reduction()
+    fit = br.reanalyse((0, 100), (0, 100))
+    assert "lean on the priors" in repr(fit)
+    found = fit.effect().risk_reduction()
     assert 0 < found["upper"] < 0.03
     assert found["lower"] == pytest.approx(-found["upper"], rel=1e-3)
 
@@ -189,6 +194,11 @@ def test_a_fit_may_name_its_own_control_risk():
         fit.effect("d", measure="OR", scale="log", baseline_risk="d")
     with pytest.raises(br.InputError, match="give baseline_risk"):
         fit.effect("d", measure="OR", scale="log").risk_reduction()
+
+
+def test_a_comparison_says_which_risk_its_important_benefit_is_at():
+    effects = [br.reanalyse(**TAVR, prior=f"normal({mean}, 0.4)").effect() for mean in (0, -0.5)]
+    assert "important benefit at a's control risk" in br.compare(*effects).quantities("differ")
 
 
 def test_a_meta_analysis_assumes_no_baseline_risk():

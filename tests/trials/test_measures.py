@@ -67,12 +67,12 @@ def peak(effect):
     return mode, (-quartic.deriv(2)(mode)) ** -0.5
 
 
-def test_one_rate_ratio_peaks_at_the_estimate_of_escalc():
-    code = (
-        'function(d) as.data.frame(metafor::escalc("IRR", x1i = x1, t1i = t1, x2i = x0, t2i = t0, data = d))'
-    )
-    for row in r.call(code, d=RATES).itertuples(index=False):
-        effect = br.reanalyse(row[:2], row[2:4], measure="IRR").effect()
+@pytest.mark.parametrize(("baseline", "added"), [(None, 0.5), (VAGUE, 0)])
+def test_one_rate_ratio_peaks_at_the_estimate_of_escalc(baseline, added):
+    code = """function(d, added) as.data.frame(metafor::escalc(
+        "IRR", x1i = x1, t1i = t1, x2i = x0, t2i = t0, data = d, add = added, to = "all"))"""
+    for row in r.call(code, d=RATES, added=added).itertuples(index=False):
+        effect = br.reanalyse(row[:2], row[2:4], measure="IRR", intercept_prior=baseline).effect()
         assert peak(effect) == pytest.approx((row.yi, row.vi**0.5), abs=2e-4)
 
 
@@ -101,11 +101,13 @@ def test_random_rate_ratios_against_plain_quadrature():
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 365.25])
-@pytest.mark.parametrize("baseline", [None, "normal(0, 1e4)"])
-def test_a_rate_ratio_has_the_f_distribution_in_any_unit(unit, baseline):
+@pytest.mark.parametrize(("baseline", "added"), [(None, 0.5), (VAGUE, 0)])
+def test_a_rate_ratio_has_the_f_distribution_in_any_unit(unit, baseline, added):
     arms = (2, 30 * unit), (7, 45 * unit)
     effect = br.reanalyse(*arms, measure="IRR", prior=VAGUE, control_prior=baseline).effect()
-    assert effect.interval() == pytest.approx(np.array(stats.f(4, 14).interval(0.95)) * 3 / 7, rel=1e-4)
+    treated, control = 2 + added, 7 + added
+    ratio = stats.f(2 * treated, 2 * control, scale=treated / 30 / (control / 45))
+    assert effect.interval() == pytest.approx(ratio.interval(0.95), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +164,6 @@ def test_a_saved_meta_analysis_keeps_its_measure(tmp_path, table, columns):
         ),
         ([(3, 50), (5, 50)], {"prior": br.Prior.normal(0, 1, measure="ROM")}, "is for the ratio of means"),
         ([(3, 0), (5, 50)], {"measure": "IRR"}, "time at risk must be above zero"),
-        ([(0, 40), (0, 50)], {"measure": "IRR"}, "no events in either arm"),
         ([(3, 40), (5, 50)], {"measure": "IRR", "baseline_risk": 0.1}, "no meaning for a rate ratio"),
     ],
 )
