@@ -1,7 +1,7 @@
 """`bcea`: from arrays, tables, files or a fit to a checked analysis."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,9 @@ from bridge.cea.arms import (
     named_arms,
 )
 from bridge.cea.draws import Draws, Stratum
+from bridge.cea.false_arms import true_arms
 from bridge.cea.layouts import Found
+from bridge.cea.r_inputs import Arguments, r_arguments, r_outcome
 from bridge.cea.values import Units
 from bridge.data.tables import read_table
 from bridge.errors import InputError, listing
@@ -52,6 +54,8 @@ def bcea(
     ----------
     eff, cost : arrays shaped (draw, arm), or tables or files with a column for each arm, matched by name.
         Or give `eff` alone: a long or wide table or file that holds both, or a Result with mu_e and mu_c.
+        An R file may hold one matrix, or both with BCEA's other arguments. `cost` may be one fixed number for
+        each arm, as a list or a dict.
     ref : the arm under assessment, by label or by position from 1; the first by default.
         Increments are the reference minus the comparator.
     interventions : names for the arms, or a dict from their present names to new ones.
@@ -71,9 +75,19 @@ def bcea(
     if isinstance(eff, _Nodes):
         draws = eff.draws(interventions)
     elif cost is not None:
-        draws = _checked(_pair(eff, cost), interventions)
+        found = _pair(r_outcome(eff, "effect"), r_outcome(cost, "cost"))
+        draws = _checked(_only_arms(found, interventions), interventions)
+    elif saved := r_arguments(eff, columns or {}):
+        draws, labels = _saved_draws(saved, interventions)
+        if ref is None:
+            ref = None if saved.ref is None else labels[saved.ref]
+            comparison = (
+                comparison if comparison is not None else [labels[arm] for arm in saved.comparison] or None
+            )
+        k = saved.k if k is None and Kmax is None else k
     elif _is_table(eff):
-        draws = _checked(layouts.one_table(read_table(eff), columns, interventions), interventions)
+        found = layouts.one_table(read_table(eff), columns, interventions)
+        draws = _checked(_only_arms(found, interventions), interventions)
     else:
         raise InputError("bcea needs costs as well as effects, or one table that holds both.")
     position = 0 if ref is None else arm_position(draws.labels, ref, "ref")
@@ -115,13 +129,43 @@ class _Nodes:
         )
 
 
+def _saved_draws(saved: Arguments, interventions: Interventions) -> tuple[Draws, list[str]]:
+    """The draws, and the final label of each of the file's columns."""
+    found = _only_arms(_pair(saved.effect, saved.cost), saved.labels or interventions)
+    count = found.effect.shape[1]
+    if count < saved.effect.shape[1] and saved.ref is not None:
+        raise InputError("The file's ref counts columns that are not arms. Remove them.")
+    if saved.labels:
+        if len(saved.labels) != count:
+            raise InputError(f"The file names {len(saved.labels)} interventions, but has {count} arms.")
+        found = replace(found, labels=saved.labels)  # by position, as in BCEA
+    labels, order = named_arms(found.labels, count, interventions)
+    return _checked(found, interventions), [labels[order.index(arm)] for arm in range(count)]
+
+
+def _only_arms(found: Found, interventions: Interventions) -> Found:
+    """Less any row numbers and increments, unless the user has named every column as an arm."""
+    count = found.effect.shape[1]
+    if count > MAX_ARMS or (isinstance(interventions, Sized) and len(interventions) == count):
+        return found
+    with np.errstate(invalid="ignore"):  # missing and infinite draws are refused next
+        arms = true_arms(found.effect, found.cost, found.labels) if len(found.effect) else range(count)
+    if len(arms) == count:
+        return found
+    labels = found.labels and [found.labels[arm] for arm in arms]
+    return replace(found, effect=found.effect[:, arms], cost=found.cost[:, arms], labels=labels)
+
+
 def _is_table(source: Any) -> bool:
     return isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
 
 
 def _outcome(source: Any, role: str) -> tuple[Floats, list[str] | None, pd.Index | None]:
+    if isinstance(source, pd.Series) and role == "cost":
+        source = source.to_numpy() if isinstance(source.index, pd.RangeIndex) else source.to_frame().T
     if isinstance(source, pd.DataFrame) and isinstance(source.columns, pd.RangeIndex):
-        return layouts.outcome_table(read_table(source), role)[0], None, source.index
+        values, _, ids = layouts.outcome_table(read_table(source), role)
+        return values, None, ids
     if _is_table(source):
         return layouts.outcome_table(read_table(source), role)
     try:
@@ -130,6 +174,8 @@ def _outcome(source: Any, role: str) -> tuple[Floats, list[str] | None, pd.Index
         values = np.ma.asarray(source, dtype=float).filled(np.nan)
     except TypeError, ValueError:
         raise InputError(f"The {role}s must be numbers, with as many for one arm as for another.") from None
+    if values.ndim == 1 and role == "cost":
+        values = values[None]
     if values.ndim != 2:
         raise InputError(f"The {role}s must be shaped (draw, arm), not {values.shape}.")
     if values.shape[1] > max(len(values), 10) and len(values) > 1:
@@ -143,13 +189,39 @@ def _pair(eff: Any, cost: Any) -> Found:
         if (order := matching_order(labels, cost_labels)) is None:
             raise mismatch(labels, "the effects", cost_labels, "the costs")
         costs = costs[:, order]
+    notes = []
+    if len(costs) == 1 < len(effects):
+        if costs.shape[1] != effects.shape[1]:
+            raise InputError(
+                f"There are {costs.shape[1]:,} costs for {effects.shape[1]} arms. Give one fixed cost for each "
+                "arm, or costs shaped (draw, arm)."
+            )
+        costs, cost_ids = np.broadcast_to(costs, effects.shape), None
+        notes.append("Each arm's cost is fixed, so only the effects are uncertain.")
     if effects.shape != costs.shape:
         sizes = [f"{len(values):,} draws of {values.shape[1]} arms" for values in (effects, costs)]
         raise InputError(f"There are {sizes[0]} for the effects, but {sizes[1]} for the costs.")
     numbered = [own for own in (ids, cost_ids) if own is not None and own.names != [None]]
-    if ids is not None and cost_ids is not None and len(numbered) != 1 and not ids.equals(cost_ids):
+    if ids is not None and cost_ids is not None and _pair_by_id(ids, cost_ids):
         costs = costs[layouts.rows_in_order(cost_ids, ids, "The table of costs", "The table of effects")]
-    return Found(effects, costs, labels or cost_labels, ids=numbered[0] if numbered else None)
+    return Found(
+        effects, costs, labels or cost_labels, ids=numbered[0] if numbered else None, notes=tuple(notes)
+    )
+
+
+def _pair_by_id(ids: pd.Index, others: pd.Index) -> bool:
+    """Plain row numbers are matched only with the same numbers: one table may count from 0, the other from 1."""
+    plain = [own for own in (ids, others) if own.names == [None]]
+    if ids.equals(others):
+        return False
+    if len(plain) == 1:
+        return (
+            not isinstance(plain[0], pd.RangeIndex)
+            and ids.nlevels == others.nlevels
+            and ids.isin(others).all()
+        )
+    starts = {own[0] for own in plain if own.dtype.kind in "iuf" and (np.diff(own) == 1).all()}
+    return starts != {0, 1}
 
 
 def _checked(found: Found, interventions: Interventions) -> Draws:

@@ -10,9 +10,11 @@ import pandas as pd
 from bridge.arguments import check_choice
 from bridge.arrays import Floats
 from bridge.cea.arms import Interventions, check_distinct, folded, matching_order, mismatch
+from bridge.cea.false_arms import INCREMENT
+from bridge.data.counters import counts_rows
 from bridge.data.levels import label_of
 from bridge.data.tables import find_column
-from bridge.errors import InputError, listing
+from bridge.errors import InputError, listing, warn
 
 # The usual headings, as patterns. A later one is tried only if no earlier one is found.
 _USUAL = {
@@ -24,7 +26,6 @@ _USUAL = {
     ],
 }
 _UNIT = r"( ?\(([£$€]|gbp|usd|eur|qalys?)\))?"
-_INCREMENT = re.compile(r"delta|δ|inc|incr|incremental|diff|difference", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class _Headings:
             for name in self._table.columns:
                 matches = (re.fullmatch(form, name.strip(), re.IGNORECASE) for form in forms)
                 if match := next(filter(None, matches), None):
-                    is_increment = _INCREMENT.fullmatch(match["arm"])
+                    is_increment = INCREMENT.fullmatch(match["arm"])
                     family = (
                         ""
                         if is_increment
@@ -147,6 +148,9 @@ def _long(table: pd.DataFrame, arm: str, effect: str, cost: str, id_names: list[
     check_distinct([folded(label) for label in labels], f"the spellings in column '{arm}'")
     rows = [np.flatnonzero(codes == code) for code in range(len(labels))]
     ids = None
+    if not id_names and rows:  # under any heading, a column that numbers every arm's draws alike
+        counters = _counters(table.iloc[rows[0]], {arm, effect, cost})
+        id_names = [n for n in counters if table[n].nunique() == len(rows[0])][:1]
     if id_names:
         every = _draw_ids(table, id_names)
         ids = every[rows[0]]
@@ -173,8 +177,7 @@ def _wide(table: pd.DataFrame, headings: _Headings, interventions: Interventions
             f"No {role}s were found among the columns {listing(table.columns)}. A long table has the columns "
             f"sim, intervention, effect and cost; a wide one has columns such as cost_A and effect_A. {_naming(role)}"
         )
-    id_names = headings.whole("sim")
-    ids = _draw_ids(table, id_names) if id_names else None
+    id_names, ids = _identified(table, headings, [*effects.values(), *costs.values()])
     if isinstance(interventions, list | tuple):
         # Naming the arms sets them apart from parameters such as cost_drug.
         chosen = {folded(label_of(name)) for name in interventions}
@@ -209,7 +212,12 @@ def one_table(table: pd.DataFrame, columns: Mapping[str, str] | None, interventi
 
 def outcome_table(table: pd.DataFrame, role: str) -> tuple[Floats, list[str], pd.Index]:
     """The values, arms and draw ids of a table that holds only effects, or only costs."""
-    table, ids = without_ids(table)
+    headings = _Headings(table, None)
+    id_names, ids = _identified(table, headings)
+    for name in set(id_names) - set(headings.whole("sim")):
+        warn(f"'{name}' numbers the draws, so it was not taken as an arm of the {role}s.")
+        ids = pd.Index(table[name]).rename(None) if ids is None else ids
+    table = table.drop(columns=id_names)
     try:
         named = _Headings(table, None).by_arm(role)
     except InputError:
@@ -219,5 +227,28 @@ def outcome_table(table: pd.DataFrame, role: str) -> tuple[Floats, list[str], pd
 
 
 def without_ids(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index | None]:
-    names = _Headings(table, None).whole("sim")
-    return table.drop(columns=names), _draw_ids(table, names) if names else None
+    names, ids = _identified(table, _Headings(table, None))
+    return table.drop(columns=names), ids
+
+
+def _identified(
+    table: pd.DataFrame, headings: _Headings, outcomes: Iterable[str] = ()
+) -> tuple[list[str], pd.Index | None]:
+    """The columns that number the draws, whatever they are called, and the ids that they give."""
+    named = headings.whole("sim")
+    counters = _counters(table, {*named, *outcomes})
+    # Row numbers in order may start anywhere and say nothing. Out of order, they show how the rows were sorted.
+    telling = named or [name for name in counters if not table[name].is_monotonic_increasing][:1]
+    return [*named, *counters], _draw_ids(table, telling) if telling else None
+
+
+def _counters(table: pd.DataFrame, spared: set[str]) -> list[str]:
+    def is_counter(column: pd.Series) -> bool:
+        values = column.to_numpy(float, na_value=np.nan)
+        is_dense = (
+            counts_rows(values) and column.is_unique and np.ptp(values) < 2 * len(values)
+        )  # unlike a price list
+        return is_dense and (values.min() in (0, 1) or len(values) >= 50)
+
+    numeric = (name for name in table.columns if name not in spared and table[name].dtype.kind in "iuf")
+    return [name for name in numeric if is_counter(table[name])]

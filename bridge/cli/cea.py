@@ -1,18 +1,20 @@
 """Cost-effectiveness analysis of simulated costs and effects.
 
 FILE is a long table (sim, intervention, effect, cost), a wide one (cost_A, effect_A, cost_B, ...), or a
-saved fit or BCEA object. Increments are the reference minus the comparator.
+saved fit, BCEA object or R list of BCEA's arguments. With COSTS, FILE holds only the effects, and each file has
+a column for each arm. Increments are the reference minus the comparator.
 
 examples:
   bridge cea psa.csv --ref new --wtp 25000
   bridge cea psa.xlsx --effect LYs --currency £ --html report.html --excel results.xlsx
+  bridge cea eff.rds cost.rds --ref 2
   bridge cea fit.nc --effect mu_e --cost mu_c --ref 2 --json
 """
 
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridge.cli.common import check_outputs, json_text
 from bridge.cli.data_options import add_data_options, data_file
@@ -23,12 +25,14 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE")
+    parser.add_argument("costs", metavar="COSTS", nargs="?")
     parser.add_argument("--comparison", action="append", metavar="ARM", help="a comparator (default: all)")
     parser.add_argument("--interventions", nargs="+", metavar="NAME", help="the arms' names")
     for role in ("effect", "cost", "arm", "sim"):
         parser.add_argument(f"--{role}", metavar="NAME", help=f"the {role} column, if it has an unusual name")
     add_analysis_options(parser)
     parser.add_argument("--excel", metavar="FILE", help="write a workbook")
+    parser.add_argument("--keep-doubtful", action="store_true", help="keep rows that only may be summaries")
     add_data_options(parser)
 
 
@@ -67,11 +71,14 @@ def _analysis(arguments: argparse.Namespace) -> CEA:
     from bridge.cea.analysis import CEA
     from bridge.cea.inputs import bcea
     from bridge.data.data_file import file_format
+    from bridge.data.tables import read_table
     from bridge.errors import InputError
 
-    source = data_file(arguments.file, arguments)
+    source, *costs = (
+        data_file(path, arguments) for path in (arguments.file, arguments.costs) if path is not None
+    )
     columns = {role: name for role in ("effect", "cost", "arm", "sim") if (name := getattr(arguments, role))}
-    if (kind := file_format(source.file)) in ("R", "netCDF"):
+    if not costs and (kind := file_format(source.file)) in ("R", "netCDF"):
         from bridge.loading.load import load
 
         try:
@@ -85,11 +92,16 @@ def _analysis(arguments: argparse.Namespace) -> CEA:
             nodes = columns.get("effect", "mu_e"), columns.get("cost", "mu_c")
             analysis: CEA = saved.cea(eff=nodes[0], cost=nodes[1], interventions=arguments.interventions)
             return analysis
-    return bcea(source, interventions=arguments.interventions, columns=columns)
+    tables: list[Any] = [
+        read_table(f, keep_doubtful=True) if arguments.keep_doubtful else f for f in (source, *costs)
+    ]
+    return bcea(*tables, interventions=arguments.interventions, columns=columns)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_outputs([arguments.html, arguments.excel], [arguments.file])
+    check_outputs(
+        [arguments.html, arguments.excel], [path for path in (arguments.file, arguments.costs) if path]
+    )
     cea = as_asked(_analysis(arguments), arguments)
     summary = cea.summary(arguments.wtp)
     if arguments.html:

@@ -3,21 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from bridge.data.cells import cell_text, typed_table
+from bridge.data.cells import cell_text, typed_table, whole_if_possible
 from bridge.data.data_file import DataFile
-from bridge.data.numbers import MISSING, Cell, Column, is_number, parse_number
+from bridge.data.numbers import MISSING, Cell, Column, decimal_mark, is_number
 from bridge.data.r_values import check_distinct
-from bridge.errors import InputError, warn
+from bridge.data.summary_rows import find_summaries
+from bridge.errors import InputError
 
 type Row = Sequence[Cell]
 
 HEAD_ROWS = 200  # the layout is judged from these
-_SUMMARY = re.compile(r"(grand |sub-?)?totals?\b.{0,20}|(sum|overall|all|mean|average):?", re.IGNORECASE)
 
 
 @dataclass
@@ -109,10 +110,31 @@ def grid_table(grid: Grid) -> pd.DataFrame:
     if len(_filled(names)) == 1 == len(columns) and gaps.size and rows[0].count("") == len(rows[0]) - 1:
         advice = "Write NA for a missing value, or delete the line."
         raise grid.error(header + 1 + int(gaps[0]), f"an empty line follows, in a single column. {advice}")
-    if _ends_in_totals(grid, columns, end - 1):
-        warn(f"{grid.source}, line {lines[-1]}: this row of totals was left out.")
-        columns = [Column(column.name, column.cells[:-1]) for column in columns]
-    return typed_table(columns, lines, grid.source, grid.point_by_default)
+    table = typed_table(columns, lines, grid.source, grid.point_by_default)
+    if not (verdict := find_summaries(table)).certain:
+        return table
+    kept = verdict.kept(len(rows), grid.source, lines).tolist()
+    table = _retyped(grid, table, columns, lines, kept)
+    if columns[0].name == "X1" != names[0] and are_row_numbers([columns[0].cells[row] for row in kept]):
+        del table["X1"]
+    return table
+
+
+def _retyped(
+    grid: Grid, table: pd.DataFrame, columns: list[Column], lines: list[int], kept: list[int]
+) -> pd.DataFrame:
+    """These rows alone, as if the file had no others: a label such as "Total" makes text of its column."""
+    source = grid.source
+    measured = [column for column in columns if not source.is_label(column.name)]
+    mark = source.decimal or str(decimal_mark(measured, grid.point_by_default))
+    numbers = {
+        name: column.to_numpy(float)[kept] for name, column in table.items() if column.dtype.kind in "if"
+    }
+    texts = [Column(c.name, [c.cells[row] for row in kept]) for c in columns if c.name not in numbers]
+    data = typed_table(texts, [lines[row] for row in kept], replace(source, decimal=mark), False)
+    for name, values in numbers.items():
+        data[name] = whole_if_possible(values)
+    return data[list(table)]
 
 
 def _end_of_data(grid: Grid, header: int) -> int:
@@ -120,9 +142,17 @@ def _end_of_data(grid: Grid, header: int) -> int:
     names, end = grid.rows[header], len(grid.rows)
     if len(_filled(names)) == 1:
         return end
+
+    @cache
+    def forms_in(position: int) -> set[str]:
+        broad = (row for row in grid.rows[header + 1 :] if position < len(row) > row.count("") + 1)
+        return {_form(cell) for cell in {row[position] for row in broad} if not str(cell).isdigit()}
+
     while end > header + 2 and len(filled := _filled(last := grid.rows[end - 1])) == 1:
         if is_number(last[min(filled)]) or last[min(filled)] in MISSING or min(filled) > min(_filled(names)):
             break
+        if _form(last[min(filled)]) in forms_in(min(filled)):
+            break  # a patient with only an arm, or only an identifier
         end -= 1
     if end == len(grid.rows):
         return end
@@ -130,6 +160,11 @@ def _end_of_data(grid: Grid, header: int) -> int:
     position = min(_filled(note))
     is_apart = grid.lines[end] > grid.lines[end - 1] + 1 or note[position] == "```"
     return end if is_apart or (position < len(above) and is_number(above[position])) else len(grid.rows)
+
+
+def _form(cell: Cell) -> str:
+    """The same for P017 and P018."""
+    return re.sub(r"\d+", "0", cell_text(cell).casefold())
 
 
 def are_row_numbers(cells: Sequence[Cell]) -> bool:
@@ -143,30 +178,3 @@ def _named(columns: list[Column]) -> list[Column]:
         for position, column in enumerate(columns, 1)
         if column.name or not (is_empty(column.cells) or (position == 1 and are_row_numbers(column.cells)))
     ]
-
-
-def _ends_in_totals(grid: Grid, columns: list[Column], row: int) -> bool:
-    """A last row goes only if its sums prove it. A trial may well be called TOTAL."""
-    last = [column.cells[-1] for column in columns]
-    labelled = [column for column in columns if _SUMMARY.fullmatch(cell_text(column.cells[-1]))]
-    labelled = [column for column in labelled if column.cells.count(column.cells[-1]) == 1]
-    if len(columns[0].cells) < 3 or not (labelled or "" in last):
-        return False
-    sums = [_is_sum(column, bool(labelled)) for column in columns if is_number(column.cells[-1])]
-    if not labelled:
-        return len(sums) > 1 and all(sums) and len(columns[0].cells) > 5
-    if any(sums) and (2 * sum(sums) >= len(sums) or "" in last):
-        return True
-    if "" in last or is_number(labelled[0].cells[-2]):
-        raise grid.error(row, f"'{labelled[0].cells[-1]}' looks like a summary of the rows above. Delete it.")
-    return False
-
-
-def _is_sum(column: Column, may_be_small: bool) -> bool:
-    for mark in ".,":
-        *parts, total = (parse_number(cell, mark) if isinstance(cell, str) else cell for cell in column.cells)
-        present = [part for part in parts if part]
-        # A sheet may show its figures rounded.
-        if total and len(present) > (0 if may_be_small else 2) and abs(sum(present) / total - 1) < 0.002:
-            return True
-    return False

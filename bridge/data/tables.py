@@ -1,5 +1,6 @@
 """The one reader of tables: files, pandas and polars frames, and dicts of columns."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,20 +13,32 @@ from bridge.data.data_file import option, with_options
 from bridge.data.formats import file_contents
 from bridge.data.levels import r_levels
 from bridge.data.r_values import check_distinct
+from bridge.data.summary_rows import VOUCHED, without_summaries
 from bridge.data.values import _from_polars
 from bridge.errors import InputError, UnknownNameError, listing, suggestion
 
 
-def read_table(source: Any, **options: Any) -> pd.DataFrame:
+def read_table(source: Any, *, keep_doubtful: bool = False, **options: Any) -> pd.DataFrame:
     """A table from a path, a pandas or polars frame, or a dict of columns.
 
     A file may be delimited text, a workbook, Stata, SPSS, .rds, .RData, JSON, an R dump or WinBUGS data.
     Titles, notes and empty rows are passed over, and numbers may be written as people write them.
+    Totals, means and other summaries of the rows are left out, with a warning.
 
     Parameters
     ----------
+    keep_doubtful : take as data the rows that only may be summaries, here and wherever the table is passed.
+        By default they are an error.
     options : for a file, those of `DataFile`: sheet, name, decimal, encoding, order, labels.
     """
+    table = whole_table(source, **options)
+    if keep_doubtful:
+        table.attrs[VOUCHED] = True
+    return without_summaries(table, source if isinstance(source, str | os.PathLike) else "The table")
+
+
+def whole_table(source: Any, **options: Any) -> pd.DataFrame:
+    """For rows that are not observations: one of the covariates' means is a fair point at which to predict."""
     if isinstance(source, Mapping) or hasattr(source, "columns"):
         if options:
             raise InputError(f"These options apply only to files: {listing(options)}.")

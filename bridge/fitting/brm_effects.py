@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from bridge.arguments import as_list, whole_number
 from bridge.arrays import Floats
-from bridge.data.tables import read_table
+from bridge.data.tables import whole_table
 from bridge.errors import InputError, listing, suggestion, warn
 from bridge.formula.columns import from_pandas
 from bridge.formula.groups import GroupEffect
@@ -119,7 +119,7 @@ class Grids:
     def _rows(self, conditions: Any) -> list[dict[Any, Any]]:
         if conditions is None or (isinstance(conditions, Mapping) and not conditions):
             return [{"cond__": "1"}]
-        table = read_table(conditions).drop_duplicates()
+        table = whole_table(conditions).drop_duplicates()
         self._check_names(table.columns, [*self._columns, "cond__"], "variable")
         if unused := [name for name in table.columns if name not in (*self._predictors, "cond__")]:
             warn(f"conditions has {listing(unused)}, which the model, as re_formula leaves it, does not use.")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bridge.arguments import check_choice, check_flag, whole_number
 from bridge.arrays import Array, Floats
-from bridge.data.tables import read_table
+from bridge.data.tables import whole_table
 from bridge.display import Display
 from bridge.engines.memory import check_draws_fit
 from bridge.errors import InputError, UnsupportedError
@@ -278,7 +278,7 @@ class BrmFit(Result):
         table = (
             self._model.table
             if newdata is None
-            else new_table(self._model, read_table(newdata), effects, purpose, is_open)
+            else new_table(self._model, whole_table(newdata), effects, purpose, is_open)
         )
         rows, rng = self._chosen_draws(options, table.columns, adds_noise)
         check_draws_fit({"predictions (give ndraws for fewer)": table.size}, len(rows), copies=4)
@@ -319,7 +319,7 @@ class BrmFit(Result):
         _check(options)
         bars = read_re_formula(options.get("re_formula"))
         groups = "NULL" if bars is None else " + ".join(["~ 1", *(f"({deparse(bar)})" for bar in bars)])
-        frame = None if newdata is None else self.request.like_fitted(read_table(newdata))
+        frame = None if newdata is None else self.request.like_fitted(whole_table(newdata))
         columns = {} if frame is None else {name: from_pandas(name, frame[name]) for name in frame.columns}
         rows, rng = self._chosen_draws(options, columns, adds_noise=method == "posterior_predict")
         arguments = more | {name: value for name, value in options.items() if name.endswith("new_levels")}

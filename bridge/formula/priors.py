@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bridge.data.levels import is_missing, label_of
-from bridge.data.tables import read_table
+from bridge.data.tables import whole_table
 from bridge.errors import InputError
 from bridge.formula.calls import match_arguments, parse_pasted, summands
 from bridge.formula.names import deparse
@@ -111,7 +111,7 @@ def read_priors(given: Any) -> Priors:
     if isinstance(given, Mapping) and "prior" in given:
         return Priors((_row(given),))
     if hasattr(given, "columns") and "prior" in given.columns:
-        return _table(read_table(given).to_dict("records"))
+        return _table(whole_table(given).to_dict("records"))
     if isinstance(given, list | tuple):
         return Priors(tuple(statement for item in given for statement in read_priors(item)))
     raise InputError(

@@ -2,14 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bridge.arrays import Floats
+from bridge.data.coincidence import last_place
 from bridge.data.levels import label_of
+from bridge.data.summary_rows import VOUCHED
 from bridge.data.tables import find_column, read_table
 from bridge.errors import InputError, listing, suggestion, warn
-from bridge.trials.trial import Counts, Study, read_arm, read_arms, read_estimate
+from bridge.trials.pooled_rows import pooled_rows
+from bridge.trials.trial import Counts, Estimate, Study, read_arm, read_arms, read_estimate
 
 MOST_STUDIES = 2000
 
@@ -55,7 +61,7 @@ class StudyTable:
 
     def arms_side_by_side(self, treated: Any, control: Any, measure: str | None) -> dict[str, Study]:
         first, second = self._tuples("treated", treated), self._tuples("control", control)
-        return self._by_row(lambda row: read_arms(first[row], second[row], measure))
+        return self._unpooled(self._by_row(lambda row: read_arms(first[row], second[row], measure)))
 
     def single_arms(self, outcome: Any) -> dict[str, Study]:
         arms = self._tuples("outcome", outcome)
@@ -65,7 +71,7 @@ class StudyTable:
                 raise InputError("single arms are pooled from counts. For means, give estimate and se.")
             return arm
 
-        return self._by_row(read)
+        return self._unpooled(self._by_row(read))
 
     def arms_in_rows(self, outcome: Any, arm: str, treated: object, measure: str | None) -> dict[str, Study]:
         if not self._is_named:
@@ -86,7 +92,7 @@ class StudyTable:
             first, second = own if arms[own[0]] == wanted else own[::-1]
             return read_arms(values[first], values[second], measure)
 
-        return {label: _of_study(label, read, own) for label, own in rows.items()}
+        return self._unpooled({label: _of_study(label, read, own) for label, own in rows.items()})
 
     def estimates(self, measure: str | None, level: float, **names: Any) -> dict[str, Study]:
         """`names` holds the columns for the arguments of `read_estimate`."""
@@ -95,11 +101,41 @@ class StudyTable:
             for key, name in names.items()
             if name is not None
         }
-        return self._by_row(
+        studies = self._by_row(
             lambda row: read_estimate(
                 measure, level=level, **{k: values[row] for k, values in columns.items()}
             )
         )
+        first = next(iter(studies.values()))
+        is_logged = isinstance(first, Estimate) and first.measure.is_ratio and "estimate" in columns
+        return self._unpooled(studies, _rounding(columns, is_logged, level))
+
+    def _unpooled(self, studies: dict[str, Study], rounding: Floats | None = None) -> dict[str, Study]:
+        verdict = pooled_rows(studies, rounding)
+        if not self._frame.attrs.get(VOUCHED):
+            verdict.refuse_doubtful("The table of studies")
+        if not verdict.certain:
+            return studies
+        items = list(studies.items())
+        return dict(items[row] for row in verdict.kept(len(items), "The table of studies"))
+
+
+def _rounding(columns: dict[str, list[Any]], is_logged: bool, level: float) -> Floats:
+    """How far printing may have moved each estimate and each standard error, on the scale of the analysis."""
+
+    def moved(name: str, is_logged: bool) -> Floats:
+        printed = np.array(columns[name], float)
+        usual = np.median(own := last_place(printed))
+        half = (
+            np.where(own > 50 * usual, own, usual) / 2
+        )  # 0.80 has lost its zero, and is as fine as the rest
+        return half / printed if is_logged else half
+
+    estimates = moved("estimate" if "estimate" in columns else "log_estimate", is_logged)
+    if "se" in columns:
+        return np.array([estimates, moved("se", False)])
+    score = NormalDist().inv_cdf((1 + level) / 2)
+    return np.array([estimates, moved("interval", is_logged).mean(axis=1) / score])
 
 
 def _of_study[Rows](label: str, read: Callable[[Rows], Study], rows: Rows) -> Study:
