@@ -15,13 +15,41 @@ from bridge.cea.decision import Decision
 from bridge.cea.draws import Draws
 from bridge.cea.layouts import numbers
 from bridge.cea.parameters import parameter_table
-from bridge.cea.smoothing import Smooth
-from bridge.cea.values import Tabulated
+from bridge.cea.smoothing.fit import Outcomes, Smooth
+from bridge.cea.values import Tabulated, read_only
 from bridge.errors import InputError, listing
 
-_REPLICATES = 50
+_REPLICATES = 100
 
 type Study = str | Callable[[pd.DataFrame, int, np.random.Generator], Any]
+
+
+def _outcomes(decision: Decision) -> Outcomes:
+    draws = decision.draws
+    arms = [decision.ref_position, *decision.comparator_positions]
+    effect, cost = (values[arms] - values[arms[0]] for values in (draws.effect, draws.cost))
+    # The draws of a Markov chain count for fewer than independent ones.
+    ratios = [draws.mcse(row) ** 2 * draws.count / row.var(ddof=1) for row in (*effect, *cost) if np.ptp(row)]
+    return Outcomes(effect, cost, max([1.0, *ratios]))
+
+
+def _choice(decision: Decision, expected: Floats) -> Decision:
+    """The decision among expected outcomes, whose EVPI is the value of what they are expected from."""
+    effect, cost = np.split(expected, 2)
+    labels = (decision.ref, *decision.comparators)
+    return Decision(Draws(effect, cost, labels), 0, list(range(1, len(labels))), decision.k)
+
+
+def _narrowed(decision: Decision, wtp: float | None) -> Decision:
+    return replace(decision.update(k=decision.threshold(wtp)), engine="numpy")
+
+
+def _value_at(narrowed: Decision, expected: Floats) -> float:
+    """The value at a decision's only threshold, for which a sweep is the slower way."""
+    effect, cost = np.split(expected, 2)
+    benefit = narrowed.k[0] * effect - cost
+    regret = benefit.max(axis=0) - benefit[benefit.mean(axis=1).argmax()]
+    return float(min(regret.mean(), narrowed.evi[0]))
 
 
 class Information(Tabulated):
@@ -29,39 +57,37 @@ class Information(Tabulated):
 
     def __init__(self, decision: Decision, predictors: pd.DataFrame, name: str) -> None:
         self.name, self.k = name, decision.k
-        self._decision = decision
-        effects, costs = zip(*map(decision.increments, decision.comparator_positions), strict=True)
-        self._smooth = Smooth(predictors, np.array([*effects, *costs]))
-        self._known = self._given(self._smooth.fitted)
+        self._decision, self._outcomes = decision, _outcomes(decision)
+        self._smooth = Smooth(predictors, self._outcomes)
 
-    def _given(self, increments: Floats) -> Decision:
-        """The decision among expected outcomes, whose EVPI is the value of what they are expected from."""
-        effect, cost = (np.vstack([np.zeros(half.shape[1]), -half]) for half in np.split(increments, 2))
-        labels = (self._decision.ref, *self._decision.comparators)
-        return Decision(Draws(effect, cost, labels), 0, list(range(1, len(labels))), self.k)
-
-    @property
+    @cached_property
     def value(self) -> Floats:
-        return self._known.evi
+        """The estimate, from 0 to the EVPI."""
+        return read_only(np.minimum(_choice(self._decision, self._smooth.fitted).evi, self._decision.evi))
 
     @cached_property
     def se(self) -> Floats:
-        """The standard error, from the regression and from the sample of parameters together."""
+        """The root mean square error, from the regression and from the sample of parameters together."""
         rng, count = np.random.default_rng(0), self._decision.n_sim
-        refits = self._smooth.replicates(_REPLICATES, rng)
-        values = [self._given(fitted[:, rng.integers(count, size=count)]).evi for fitted in refits]
-        # The bootstrap takes the draws as independent; those of a Markov chain count for fewer.
-        draws = self._decision.draws
-        outcomes = [
-            row for arm in self._decision.comparator_positions for row in self._decision.increments(arm)
+        effective = max(2, round(count / self._outcomes.inflation))
+        values = [
+            _choice(self._decision, expected.take(rng.integers(count, size=effective), axis=1)).evi
+            for expected in self._smooth.replicates(_REPLICATES, rng)
         ]
-        factors = [draws.mcse(row) * np.sqrt(count) / row.std(ddof=1) for row in outcomes if np.ptp(row)]
-        error: Floats = np.std(values, axis=0, ddof=1) * max([1.0, *factors])
-        return error
+        return read_only(np.sqrt(((np.array(values) - self.value) ** 2).mean(axis=0)))
+
+    @property
+    def interval(self) -> tuple[Floats, Floats]:
+        """The limits of a 95% interval: two standard errors down, as far as 0, and three up.
+
+        Weak effects, sudden steps and ties between arms all bias the estimate downwards. The upper limit may
+        pass the EVPI, which is itself estimated from the draws.
+        """
+        return np.maximum(self.value - 2 * self.se, 0), self.value + 3 * self.se
 
     def at(self, wtp: float | None = None) -> float:
         """The value at one threshold, on the grid or off it."""
-        return float(self._known.update(k=self._decision.threshold(wtp)).evi[0])
+        return _value_at(_narrowed(self._decision, wtp), self._smooth.fitted)
 
     def title(self) -> str:
         return f"{self.name}, per person"
@@ -80,8 +106,11 @@ def info_rank(
     decision: Decision, parameters: Sequence[str] | None, inputs: Any, wtp: float | None
 ) -> pd.DataFrame:
     table = parameter_table(decision.draws, parameters, inputs)
-    there = replace(decision.update(k=decision.threshold(wtp)), engine="numpy")
-    values = pd.Series({name: Information(there, table[[name]], "").value[0] for name in table}, name="evppi")
+    there, outcomes = _narrowed(decision, wtp), _outcomes(decision)
+    each = {
+        name: _value_at(there, Smooth(column.to_frame(), outcomes).fitted) for name, column in table.items()
+    }
+    values = pd.Series(each, name="evppi")
     ranks = values.sort_values(ascending=False, kind="stable").rename_axis("parameter").to_frame()
     return ranks.assign(share=ranks["evppi"] / there.evi[0] if there.evi[0] else 0.0)
 

@@ -32,11 +32,11 @@ def parameter_table(draws: Draws, names: str | Sequence[str] | None, inputs: Any
         table, ids = layouts.without_ids(read_table(source))
         if ids is not None and draws.ids is not None:
             table = table.iloc[layouts.rows_in_order(ids, draws.ids, "The table of inputs", "The analysis")]
-        table = table[
-            list(
-                dict.fromkeys(find_column(table, str(name)) for name in (table if chosen is None else chosen))
-            )
-        ]
+        if chosen is None:  # each is checked alone, since looking hundreds up among hundreds is slow
+            found = [find_column(column.to_frame(), str(name)) for name, column in table.items()]
+        else:
+            found = [find_column(table, str(name)) for name in chosen]
+        table = table[list(dict.fromkeys(found))]
     if not len(table.columns):
         raise InputError("Name at least one parameter.")
     if len(table) != draws.count:

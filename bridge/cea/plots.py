@@ -102,12 +102,12 @@ class Plotted(Decision):
         return canvas.done(from_zero=True)
 
     def plot_evppi(self, *estimates: Information, ax: Axes | None = None) -> Axes:
-        """Results of `evppi` or `evsi`, each within two standard errors, under the EVPI."""
+        """Results of `evppi` or `evsi`, each in its 95% interval, under the EVPI."""
         canvas = self._along_k(ax, "Value of information per person ({money})")
         canvas.ax.plot(self.k, self.evi, color="black", linestyle="--", label="EVPI")
         for i, estimate in enumerate(estimates):
             canvas.line(estimate.k, estimate.value, i, estimate.name)
-            canvas.band(estimate.k, estimate.value - 2 * estimate.se, estimate.value + 2 * estimate.se, i)
+            canvas.band(estimate.k, *estimate.interval, i)
         return canvas.done(from_zero=True)
 
     def plot_loss(self, *, ax: Axes | None = None) -> Axes:
