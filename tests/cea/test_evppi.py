@@ -1,0 +1,128 @@
+"""The EVPPI against known answers: the bank of problems, closed forms, and what must not change it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import bridge as br
+from benchmarks.evppi.problems import PROBLEMS, THRESHOLD, value_of
+from bridge.cea.smoothing.fit import Outcomes, Smooth
+
+BANK = {problem.name: problem for problem in PROBLEMS}
+
+
+def analysis(sample, ref=1):
+    return br.bcea(sample.effect, sample.cost, ref=ref, k=[5000, THRESHOLD, 40_000])
+
+
+def choice(benefit):
+    return br.bcea(np.c_[0 * benefit, benefit], np.zeros((len(benefit), 2)), ref=2, k=[1])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["collinear pair", "exact sum", "binary factors", "product among six", "Ishigami", "logistic index"],
+)
+def test_the_interval_holds_the_value_of_the_true_expectations(name):
+    sample = BANK[name].sample(0)
+    lower, upper = analysis(sample).evppi(list(sample.inputs), sample.inputs).interval
+    truth = value_of(sample.expected)
+    assert 0.5 * truth < lower[1] < truth < upper[1] < 1.7 * truth
+
+
+@pytest.mark.parametrize("name", ["prevention, all", "cohort, all"])
+def test_learning_every_parameter_is_worth_the_evpi_and_no_more(name):
+    sample = BANK[name].sample(0)
+    cea = analysis(sample)
+    found = cea.evppi(list(sample.inputs), sample.inputs)
+    assert found.value == pytest.approx(cea.evi, abs=0.01 * cea.evi.max())
+    assert (found.value <= cea.evi).all()
+    assert all(found.at(wtp) <= cea.update(k=wtp).evi[0] for wtp in (7777, 23_456))
+
+
+def test_irrelevant_parameters_neither_hide_a_curve_nor_add_value():
+    alone, among, none = [], [], []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        inputs = pd.DataFrame(rng.normal(size=(1000, 15))).add_prefix("x")
+        cea = choice(inputs["x0"].to_numpy() ** 2 - 1 + rng.normal(0, 5, 1000))
+        for found, names in ((alone, ["x0"]), (among, list(inputs)), (none, list(inputs)[1:])):
+            found.append(cea.evppi(names, inputs).value[0])
+    assert np.mean(alone) == pytest.approx(2 * np.exp(-0.5) / np.sqrt(2 * np.pi), rel=0.25)
+    assert np.mean(among) == pytest.approx(np.mean(alone), rel=0.15)
+    assert np.mean(none) < 0.1 * np.mean(alone)
+
+
+def test_the_reference_and_the_units_do_not_matter():
+    sample = BANK["cohort, three"].sample(0)
+    names = list(sample.inputs)
+    expected = analysis(sample).evppi(names, sample.inputs).value
+    rescaled = sample.inputs * [1e-200, 1e200, 1] + [0, 0, 1e4]
+    found = analysis(sample, ref=3).evppi(names, rescaled).value
+    # One step averages over posterior draws, so the two agree to its Monte Carlo error.
+    assert found == pytest.approx(expected, abs=1e-3 * expected.max())
+
+
+def test_a_rare_event_with_a_large_effect_is_found():
+    rng = np.random.default_rng(1)
+    inputs = pd.DataFrame(rng.normal(size=(2000, 5))).add_prefix("x").assign(event=np.arange(2000) % 400 == 7)
+    benefit = 30 * inputs["event"].to_numpy() - 1
+    found = choice(benefit + rng.normal(size=2000)).evppi(list(inputs), inputs)
+    assert found.value[0] == pytest.approx(29 / 400, rel=0.1)
+
+
+def test_categories_constants_and_copies():
+    rng = np.random.default_rng(2)
+    level = rng.integers(4, size=4000)
+    inputs = pd.DataFrame({"scenario": np.array(list("abcd"))[level], "code": level, "fixed": 0.1})
+    cea = choice(np.array([1.0, -2, 2, -3])[level] + rng.normal(size=4000))
+    for names in (["scenario"], ["code"], ["scenario", "code", "fixed"]):
+        assert cea.evppi(names, inputs).value[0] == pytest.approx(0.75, rel=0.06)
+    assert cea.evppi("fixed", inputs).value[0] == 0
+
+
+def test_outcomes_that_never_vary_leave_nothing_to_learn():
+    found = choice(np.full(100, 0.1)).evppi("a", {"a": np.random.default_rng(3).normal(size=100)})
+    assert found.value[0] == found.se[0] == 0
+
+
+def test_slow_chains_do_not_pass_for_information():
+    rng = np.random.default_rng(4)
+    benefit, *unrelated = lfilter([1], [1, -0.95], rng.normal(size=(6, 4000)))
+    inputs, arms = pd.DataFrame(np.transpose(unrelated)), np.array([0 * benefit, benefit - benefit.mean()])
+
+    def spread(inflation):
+        return Smooth(inputs, Outcomes(arms, 0 * arms, inflation)).fitted[1].std()
+
+    assert spread((1 + 0.95) / (1 - 0.95)) < 0.25 * spread(1)
+
+
+def test_info_rank_gives_each_parameter_its_own_evppi():
+    sample = BANK["six arms"].sample(0)
+    cea = analysis(sample)
+    ranks = cea.info_rank(sample.inputs, wtp=THRESHOLD)["evppi"]
+    assert ranks.to_dict() == pytest.approx({x: cea.evppi(x, sample.inputs).value[1] for x in sample.inputs})
+
+
+def test_the_callers_threads_are_left_as_they_were():
+    sample = BANK["line"].sample(0)
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        analysis(sample).evppi("x0", sample.inputs).to_frame()
+        assert threadpool_info() == before
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        (pd.DataFrame(np.random.default_rng(5).normal(size=(500, 41))), "up to 40 parameters, not 41"),
+        (pd.DataFrame({"a": np.sin(np.arange(20))}), "needs from 45 to .* there are 20"),
+        (pd.DataFrame({"a": [f"kind {i % 13}" for i in range(500)]}), "not numeric, and has more than 12"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(inputs, message):
+    inputs = inputs.add_prefix("p")
+    with pytest.raises(br.InputError, match=message):
+        choice(np.cos(np.arange(len(inputs)))).evppi(list(inputs), inputs)
