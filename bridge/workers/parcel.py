@@ -29,6 +29,10 @@ class Parcel:
             named = [f"{name}." for name in own if any(f".{name}".endswith(f".{word}") for word in words)]
             if modules == (modules := [own[m] for m in own if any(n.startswith(f"{m}.") for n in named)]):
                 break
+        if hiding := [code.co_name for code in codes if "globals" in code.co_names]:
+            raise InputError(
+                f"{hiding[0]} calls globals(), which hides what it needs. Use a dict of your own."
+            )
         counts, numbers, shared = Counter(map(id, met)), dict[int, int](), list[object]()
 
         def number(part: object) -> int | None:

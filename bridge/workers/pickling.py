@@ -1,18 +1,21 @@
 """Pickles that hold the user's own modules by value, settings and all, and digests of such pickles."""
 
+import annotationlib
 import hashlib
 import io
 import pickle
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from types import CodeType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple, NewType, TypeAliasType
 
 import cloudpickle
+from isal.isal_zlib import crc32
 
 from bridge.errors import InputError
 from bridge.workers.software import PACKAGE
@@ -81,7 +84,8 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no t
         try:
             super().dump(value)
         except Exception as error:
-            cause = " ".join([str(error), *[n for n in getattr(error, "__notes__", ()) if "item '" in n][:1]])
+            places = [note for note in getattr(error, "__notes__", ()) if re.search("item '[^_]", note)]
+            cause = " ".join([str(error), *places[-3:]])
             raise InputError(
                 f"The function and its tasks must be sent to other processes, but: {cause}. "
                 "Make that inside the function."
@@ -90,13 +94,24 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no t
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType) and value.__name__ in self.own - {"__main__"}:
             return _received, (value.__name__, True), variables(value)
+        if isinstance(value, FunctionType) and value.__module__ in self.own:
+            try:
+                annotationlib.get_annotations(value)
+            except NameError:  # imported under TYPE_CHECKING, and cloudpickle would evaluate it
+                value.__annotations__ = annotationlib.get_annotations(
+                    value, format=annotationlib.Format.STRING
+                )
+        if (
+            isinstance(value, TypeAliasType | NewType) and value.__module__ in self.own
+        ):  # pickle only names these
+            return type(value), (value.__name__, object)
         if type(value) is type(_is_own) and value.__module__ in self.own:  # under functools.cache
             return _memoised, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
 
 class _Digester(Sender):
-    """Leaves out what varies between runs of a script, and what our objects work out at first use."""
+    """Leaves out what varies between runs of a script, and what objects work out at first use."""
 
     def persistent_id(self, value: Any) -> object:
         return sorted(value) if type(value) in (set, frozenset) and {str} == set(map(type, value)) else None
@@ -109,6 +124,11 @@ class _Digester(Sender):
                 k: v for k, v in vars(value).items() if callable(v) or not k.startswith(("__", "_abc"))
             }
             return str, (value.__qualname__,), (value.__bases__, members)
+        if pandas := sys.modules.get("pandas"):  # merely reading a table merges its blocks, and fills caches
+            if isinstance(value, pandas.DataFrame):
+                return str, (), (value.columns, value.index, value.attrs, [c.array for _, c in value.items()])
+            if isinstance(value, pandas.api.extensions.ExtensionArray | pandas.api.extensions.ExtensionDtype):
+                vars(value)["_cache"] = {}
         if type(value).__module__.startswith("bridge.") and getattr(value, "__dict__", None):
             build, arguments, state, *items = (*value.__reduce_ex__(pickle.HIGHEST_PROTOCOL), None)[:5]
             lazy = {
@@ -122,6 +142,21 @@ class _Digester(Sender):
 def digest(value: object, own: Modules) -> str:
     _Digester(own, (found := hashlib.sha256()).update).dump(value)
     return found.hexdigest()
+
+
+def checksums(parts: Mapping[str, object], own: Modules) -> dict[str, int]:
+    """Quicker than `digest`. An object counts where it is first met, so the first to differ holds the change."""
+    found: dict[str, int] = {}
+
+    def write(content: bytes) -> None:
+        found[name] = crc32(pickle.PickleBuffer(content).raw(), found[name])
+
+    digester = _Digester(own, write)
+    for name, part in parts.items():
+        found[name] = 0
+        with suppress(InputError):  # a task made it unsendable, which shows as a change
+            digester.dump(part)
+    return found
 
 
 def unpacked(content: bytes, known: Any) -> Any:

@@ -13,7 +13,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
-from inspect import isfunction
+from inspect import isfunction, ismodule
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -21,7 +21,7 @@ from unittest import mock
 import cloudpickle
 
 from bridge.errors import BridgeError, EngineError, InputError, listing
-from bridge.workers.pickling import RECEIVED, digest, own_modules, unpacked, variables
+from bridge.workers.pickling import RECEIVED, checksums, own_modules, unpacked, variables
 from bridge.workers.process import WorkerDiedError
 from bridge.workers.software import package_digest
 
@@ -80,19 +80,15 @@ def _opened(setting: Setting) -> Any:
         return setting.folder if is_here else tempfile.mkdtemp(), preloaded, *unpacked(setting.common, ())
 
 
-def _digests(function: Any, shared: list[object], classes: list[type]) -> dict[str, str]:
-    """By name, of all that one task could change for the next."""
+def _state(function: Any, shared: list[object], classes: list[type]) -> dict[str, object]:
+    """By name, all that one task could change for the next. Values come before the code that refers to them."""
     state = {f"{name}.{key}": part for name in RECEIVED for key, part in variables(RECEIVED[name]).items()}
     if isfunction(function):
         state |= zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     state |= {f"the tasks' shared {type(part).__name__} #{i}": part for i, part in enumerate(shared, 1)}
     state |= {f"the class {kind.__name__} #{i}": kind for i, kind in enumerate(classes, 1)}
-    found = dict.fromkeys(state := state | {"the function": function}, "cannot be pickled")
-    with own_modules() as own:
-        for name, part in state.items():
-            with contextlib.suppress(InputError):
-                found[name] = digest(part, own)
-    return found
+    values = {name: part for name, part in state.items() if not (callable(part) or ismodule(part))}
+    return values | state | {"the function": function}
 
 
 @contextlib.contextmanager
@@ -116,7 +112,8 @@ def run_task(setting: Setting, content: bytes) -> Outcome:
         folder, preloaded, function, _, shared, classes = _opened(setting)
         os.chdir(folder)
         task, refusals = unpacked(content, shared), list[str]()
-        before = _digests(function, shared, classes)
+        with own_modules() as own:
+            before = checksums(_state(function, shared, classes), own)
     except Exception as error:
         return failure(error)
     unseen = f"The cluster cannot see your folder {setting.folder}. Pass data in tasks, and return results."
@@ -137,13 +134,12 @@ def run_task(setting: Setting, content: bytes) -> Outcome:
     if folder != setting.folder:
         refusals += [f"wrote {file.name}. {unseen}" for file in Path(folder).iterdir()]
     with own_modules() as own:
-        if fresh := [name for name in own if name not in preloaded and own[name] is not RECEIVED.get(name)]:
-            refusals.append(f"imported {listing(fresh)} afresh, without your settings. Import it at the top.")
-    if changed := [
-        name for name, now in _digests(function, shared, classes).items() if now != before.get(name)
-    ]:
+        after = checksums(_state(function, shared, classes), own)
+    if fresh := [name for name in own if name not in preloaded and own[name] is not RECEIVED.get(name)]:
+        refusals.append(f"imported {listing(fresh)} afresh, without your settings. Import it at the top.")
+    if changed := [name for name in after | before if after.get(name) != before.get(name)]:
         refusals.append(
-            f"changed {listing(changed, 4)}, which a loop would pass on to the next task. "
+            f"changed {changed[0].removeprefix('__main__.')}, which a loop would pass on to the next task. "
             f"Work on a copy, and return what you need. For random numbers: {_SEED_EACH.lower()}"
         )
     return outcome._replace(refusal=next(iter(refusals), ""))

@@ -11,7 +11,8 @@ def test_a_fit_is_reused_until_its_model_data_inits_or_software_change(tmp_path,
     command("new", study)
 
     def alter(name, old, new):
-        assert old in (text := (study / name).read_text())
+        text = (study / name).read_text()
+        assert old in text
         (study / name).write_text(text.replace(old, new))
 
     def run():

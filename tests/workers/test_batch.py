@@ -107,8 +107,10 @@ def test_warnings_reach_the_caller():
 
 
 DISCOUNTING = """
-import dataclasses, functools
+import dataclasses, functools, typing
 
+type Years = int
+Pounds = typing.NewType("Pounds", float)
 RATE, YEARS = 0.035, {"horizon": 10}
 
 @dataclasses.dataclass
@@ -120,7 +122,7 @@ class Price:
         return self.amount * (1 + self.VAT) / (1 + RATE) ** YEARS["horizon"]
 
 @functools.cache
-def factorial(n):
+def factorial(n: OnlyForTypeCheckers):
     return n * factorial(n - 1) if n else 1
 """
 
@@ -172,7 +174,8 @@ def changing_state(discounting):
         "shared Generator": (lambda task: task[1].normal(), [(1, rng), (2, rng)]),
         "changed the function": (functools.partial(dict.setdefault, base), ["a", "b"]),
         "discounting.RATE": (lambda rate: setattr(discounting, "RATE", rate), [0, 0.1]),
-        "class Price": (lambda task: setattr(type(task), "VAT", 0), [discounting.Price(1)]),
+        "Price": (lambda task: setattr(type(task), "VAT", 0), [discounting.Price(1)]),
+        "calls globals": (lambda name: globals().get(name), ["RATE"]),
         "module random": (lambda _: random.random(), range(2)),
         "generator changes a task": (len, (base.update(rate=rate) or base for rate in (2, 3))),
     }
@@ -206,14 +209,18 @@ def test_numpys_global_generator_is_refused_only_where_its_seed_would_be_lost():
 def test_reading_shared_objects_and_changing_a_tasks_own_is_allowed():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"arm": ["a", "b"] * 10, "site": pd.Categorical(list("wxyz") * 5)})
+    table["visits"] = pd.array([1, None] * 10)
     for name in "xyz":
         table[name] = rng.normal(size=20)
+    indexed = table.assign(day=pd.date_range("2020", periods=20)).set_index(["arm", "day"])
     cea, matrix = br.bcea(rng.normal(size=(50, 2)), rng.normal(size=(50, 2)), ref=2), rng.random((3, 3))
     fit = br.brm("y ~ x", table, chains=1, iter=200, seed=1)
 
     def work(task):
         generator, data = task
         means = data.groupby("arm")["x"].mean().tolist(), table.loc[3].tolist(), table.to_numpy()[0, 2]
+        means += (indexed.loc["a"].x.sum(), indexed.query("x > 0").shape, indexed.unstack().shape)
+        means += (table.T.shape, pd.concat([table, table])["visits"].sum())
         refit = br.brm("y ~ x + site", table, chains=1, iter=200, seed=1)
         predicted = fit.posterior_epred(data).mean(), refit["sigma"].mean()
         return generator.normal(), means, str(cea.summary(2)), cea.evi.max(), matrix.T.sum(), predicted
