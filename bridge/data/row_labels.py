@@ -9,6 +9,7 @@ import pandas as pd
 from bridge.arrays import Array, Floats, Integers
 from bridge.data.coincidence import sample_rows
 from bridge.data.counters import counts_rows
+from bridge.data.summaries import MOST_IN_BLOCK
 
 SET_APART, UNUSUAL, LIKE_OTHERS = 1e-7, 0.1, 100  # what a row's labels do to the odds that it is data
 _MOST_MEASURES = 8
@@ -160,6 +161,20 @@ class Rows:
 
     def is_empty(self, row: int) -> bool:
         return all(field.is_blank[row] for field in self._fields if not field.is_index)
+
+    def giants(self) -> list[int]:
+        """Rows at either end that outweigh the rest together in every column, as a total that is out of date does."""
+        columns = self.measures()
+        if len(columns) < 2 or (count := len(columns[0])) < 3 * MOST_IN_BLOCK:
+            return []
+        ends = np.r_[:MOST_IN_BLOCK, count - MOST_IN_BLOCK : count]
+        cells = np.abs([values[ends] for values in columns])
+        sums = np.abs([np.nansum(values[MOST_IN_BLOCK:-MOST_IN_BLOCK]) for values in columns])[:, None]
+        tops = np.array([np.fmax.reduce(np.abs(v[MOST_IN_BLOCK:-MOST_IN_BLOCK])) for v in columns])[:, None]
+        is_large = (2 * cells > sums) & (cells > 20 * tops) & (tops > 0)
+        return [
+            int(row) for row in ends[(is_large.sum(axis=0) > 1) & (is_large | np.isnan(cells)).all(axis=0)]
+        ]
 
     def strays(self, last: int) -> list[int]:
         """Rows of numbers whose labels alone put them in doubt. An identifier such as 12b does not."""

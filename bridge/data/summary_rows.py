@@ -69,7 +69,7 @@ class _Search:
                 doubts |= {match.row: match for match in matches}
             else:
                 break
-        strays = self._rows.strays(len(self._left) - 1)
+        strays = [*self._rows.strays(len(self._left) - 1), *self._rows.giants()]
         doubts = {row: Match(row, "", 1) for row in strays if self._has_numbers(row)} | doubts
         verdict.doubtful += [match for row, match in doubts.items() if self._left[row]]
         return verdict

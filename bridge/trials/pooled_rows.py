@@ -28,7 +28,10 @@ def pooled_rows(studies: Mapping[str, Study], rounding: Floats | None = None) ->
     table, labels = pd.DataFrame(map(to_row, studies.values())), list(studies)
     means = table.filter(like="mean")
     if rounding is None and means.empty:
-        return find_summaries(table.assign(study=labels))
+        verdict = find_summaries(table.assign(study=labels))
+        known = {match.row for match in (*verdict.certain, *verdict.doubtful)}
+        verdict.doubtful += [Match(row, "sum", CERTAIN) for row in _exact_sums(table.to_numpy()) - known]
+        return verdict
     named = Rows(pd.DataFrame({"study": labels}))
     is_study = [named.oddity(row) > 1 for row in range(len(labels))]
     if rounding is None:
@@ -41,6 +44,24 @@ def pooled_rows(studies: Mapping[str, Study], rounding: Floats | None = None) ->
             Match(row, "pooled result", odds)
         )
     return verdict
+
+
+def _exact_sums(counts: Floats) -> set[int]:
+    """Studies whose events and sizes in both arms are those of a run beside them, however small and round."""
+    if counts.shape[1] < 4:
+        return set()
+    running = np.vstack([0 * counts[0], counts.cumsum(axis=0)])
+    places = {tuple(sums): place for place, sums in enumerate(running.round(6))}
+    return {
+        row
+        for row, own in enumerate(counts)
+        if own.all()  # rare events, at 0 or 1 in equal arms, do add up by chance
+        and len(set(own)) > 2
+        and (
+            places.get(tuple((running[row] - own).round(6)), row) < row - 1
+            or places.get(tuple((running[row + 1] + own).round(6)), row) > row + 2
+        )
+    }
 
 
 def _matching(test: _Test, count: int) -> dict[int, float]:

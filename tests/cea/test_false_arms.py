@@ -44,6 +44,8 @@ def wide(eff, cost):
         (numbered(EFF).to_numpy(), numbered(COST).to_numpy(), 2, ["old", "new"]),
         (EFF.assign(kept=np.arange(80) ** 2), COST.assign(kept=np.arange(80) ** 2)),
         (with_difference(EFF), with_difference(COST)),
+        (EFF.assign(gain=EFF["new"] - EFF["old"]), COST.assign(gain=COST["old"] - COST["new"])),
+        (EFF.assign(Kette=[1, 2] * 40), COST.assign(Kette=[1, 2] * 40)),
         (with_difference(numbered(EFF)), with_difference(numbered(COST))),
         (wide(with_difference(EFF, "Zuwachs"), with_difference(COST, "Zuwachs")),),
         (with_difference(EFF, "diff").iloc[:, ::-1][["diff", "old", "new"]], with_difference(COST, "diff")),

@@ -99,6 +99,7 @@ def test_subtotals_and_their_total():
     [
         (pd.concat([DRAWS, (DRAWS[:1] * 1.1).set_axis(["base case"])]), "row 501 'base case'"),
         (pd.concat([DRAWS[:99], (DRAWS[:1] * 1.1).set_axis(["moyenne"]), DRAWS[99:]]), "row 100 'moyenne'"),
+        (pd.concat([DRAWS[:450], SUMMARIES["sum"]], ignore_index=True), "row 451"),
         (pd.concat([DRAWS, SUMMARIES["mean"], DRAWS[:1] / 7], ignore_index=True), "row 502"),
         ({"trial": ["ISIS", "GUSTO", "CAPRIE"], "events": [12, 47, 59], "n": [213, 480, 693]}, "'CAPRIE'"),
         (

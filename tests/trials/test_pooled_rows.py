@@ -49,6 +49,14 @@ def test_subtotals_and_a_total_leave_the_result_as_it_was():
     assert found.effect().interval() == br.meta_analysis(BCG.reset_index(), **columns).effect().interval()
 
 
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_subtotal_of_small_round_numbers_is_refused(place):
+    rows = [["A", 1, 100, 2, 100], ["B", 2, 100, 3, 100], ["C", 3, 50, 4, 50], ["D", 1, 50, 2, 50]]
+    rows.insert(place, ["Adults", 3, 200, 5, 200])
+    with pytest.raises(br.InputError, match="Adults"):
+        counts(StudyTable(pd.DataFrame(rows, columns=["study", *BCG]), None))
+
+
 def test_the_subtotal_of_one_study():
     parts = [BCG[:3], summed(BCG[:3], "x"), BCG[3:4], summed(BCG[3:4], "y"), BCG[4:], summed(BCG[4:], "z")]
     with pytest.raises(br.InputError, match="row 6 'y'"):
