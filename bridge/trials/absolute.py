@@ -19,12 +19,12 @@ from bridge.trials.numerics import Interpolant, Landmark
 _SCORES = Landmark(0, 2).points(step=0.016, reach=1.7)  # standard normal, out to 5.3
 _LEVELS = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES])
 _LEVEL_MASSES = np.diff(_LEVELS) / np.ptp(_LEVELS)
-_EFFECTS = 300  # rows of the mesh, at least
+_EFFECTS = 300  # rows of the mesh, roughly
 _NODE_STEP, _MIXTURE_NODE_STEP, _FEWEST_NODES = 0.2, 0.03, 10
 _THINNING = 11  # shares no factor with the length of a row
 _QUANTILE_ERROR = 1e-6  # as a probability
 _CHANCE_ERROR = 1e-4
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _MOST_CHANCES = 40, 3000
 
 
 class Surface:
@@ -50,10 +50,8 @@ class Surface:
         low, middle, high = np.sort(side * (triangles - limit), axis=0)
         # The limit cuts off one corner of a triangle, whose area is the product of the shares of its two sides.
         with np.errstate(all="ignore"):
-            top, bottom = (
-                high / (high - middle) * high / (high - low),
-                low / (low - middle) * low / (low - high),
-            )
+            top = high / (high - middle) * high / (high - low)
+            bottom = low / (low - middle) * low / (low - high)
         shares = np.where(high <= 0, 0, np.where(low >= 0, 1, np.where(middle <= 0, top, 1 - bottom)))
         whole = self.weights[over if side > 0 else under].sum()
         return min(1.0, float(whole + shares.mean(axis=0) @ self.weights[cut]))
@@ -128,6 +126,6 @@ def chances_of_change(model: TwoArmModel, limit: float, side: int) -> tuple[Floa
         is_missed = np.abs(found - (y[gaps] + y[gaps + 1]) / 2) > _CHANCE_ERROR
         x, y = np.insert(x, gaps + 1, middles), np.insert(y, gaps + 1, found)
         missed = (gaps + np.arange(len(gaps)))[is_missed]
-        if not len(gaps := np.union1d(missed, missed + 1)):
+        if not len(gaps := np.union1d(missed, missed + 1)) or len(x) > _MOST_CHANCES:
             break
     return x, y
