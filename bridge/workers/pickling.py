@@ -1,12 +1,12 @@
 """Pickles that hold the user's own modules by value, settings and all, and digests of such pickles."""
 
-import annotationlib
 import hashlib
 import io
 import pickle
 import re
 import sys
 import sysconfig
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, lru_cache
@@ -39,11 +39,9 @@ def own_modules() -> Iterator[Modules]:
     """The user's loaded modules, the running script aside. Meanwhile, cloudpickle takes their code by value."""
     # Through the namespace, since a lazy module would load itself to answer getattr.
     spaces = [(name, getattr(module, "__dict__", {})) for name, module in sys.modules.copy().items()]
-    names = [n for n, space in spaces if space.get("__name__") == n and _is_own(space.get("__file__") or "")]
-    folders = [
-        n for n, space in spaces if "__path__" in space and not space.get("__file__")
-    ]  # no __init__.py
-    names += [folder for folder in folders if any(name.startswith(f"{folder}.") for name in names)]
+    names = [n for n, space in spaces if space.get("__name__") == n and _is_own(str(space.get("__file__")))]
+    bare_packages = [n for n, space in spaces if "__path__" in space and not space.get("__file__")]
+    names += [bare for bare in bare_packages if any(name.startswith(f"{bare}.") for name in names)]
     own = {name: sys.modules[name] for name in sorted(names) if name != "__main__"}
     with ExitStack() as registered:
         for name in own.keys() - cloudpickle.list_registry_pickle_by_value():
@@ -96,16 +94,13 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no t
             return _received, (value.__name__, True), variables(value)
         if isinstance(value, FunctionType) and value.__module__ in self.own:
             try:
-                annotationlib.get_annotations(value)
+                get_annotations(value)
             except NameError:  # imported under TYPE_CHECKING, and cloudpickle would evaluate it
-                value.__annotations__ = annotationlib.get_annotations(
-                    value, format=annotationlib.Format.STRING
-                )
-        if (
-            isinstance(value, TypeAliasType | NewType) and value.__module__ in self.own
-        ):  # pickle only names these
+                value.__annotations__ = get_annotations(value, format=Format.STRING)
+        # Pickle can only name an alias, or a function under functools.cache.
+        if isinstance(value, TypeAliasType | NewType) and value.__module__ in self.own:
             return type(value), (value.__name__, object)
-        if type(value) is type(_is_own) and value.__module__ in self.own:  # under functools.cache
+        if type(value) is type(_is_own) and value.__module__ in self.own:
             return _memoised, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
@@ -120,10 +115,8 @@ class _Digester(Sender):
         if isinstance(value, CodeType):  # a notebook's file names hold the number of its process
             return super().reducer_override(value.replace(co_filename="", co_firstlineno=1))
         if isinstance(value, type) and (value.__module__ in self.own or value.__module__ in RECEIVED):
-            members = {
-                k: v for k, v in vars(value).items() if callable(v) or not k.startswith(("__", "_abc"))
-            }
-            return str, (value.__qualname__,), (value.__bases__, members)
+            parts = {k: v for k, v in vars(value).items() if callable(v) or not k.startswith(("__", "_abc"))}
+            return str, (value.__qualname__,), (value.__bases__, parts)
         if pandas := sys.modules.get("pandas"):  # merely reading a table merges its blocks, and fills caches
             if isinstance(value, pandas.DataFrame):
                 return str, (), (value.columns, value.index, value.attrs, [c.array for _, c in value.items()])
@@ -131,9 +124,7 @@ class _Digester(Sender):
                 vars(value)["_cache"] = {}
         if type(value).__module__.startswith("bridge.") and getattr(value, "__dict__", None):
             build, arguments, state, *items = (*value.__reduce_ex__(pickle.HIGHEST_PROTOCOL), None)[:5]
-            lazy = {
-                name for name in vars(value) if isinstance(getattr(type(value), name, 0), cached_property)
-            }
+            lazy = {k for k in vars(value) if isinstance(getattr(type(value), k, None), cached_property)}
             kept = {k: v for k, v in state.items() if k not in lazy} if isinstance(state, dict) else state
             return build, arguments, kept, *items
         return super().reducer_override(value)

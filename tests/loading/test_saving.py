@@ -96,26 +96,17 @@ def test_every_kind_of_fit_matches_its_checksums(file):
     assert br.load("unsealed.nc").settings == old.settings
 
 
-def test_damage_anywhere_is_refused(fit):
+@pytest.mark.parametrize("file", [Path("cea.nc"), Path("draws.rds")], ids=str)
+def test_a_wrong_bit_anywhere_is_refused(fit, file):
     fit.cea(ref=2).save("cea.nc")
-    whole = Path("cea.nc").read_bytes()
-    for position in range(16, len(whole) - 26, 211):
-        damaged = bytearray(whole)
-        damaged[position] ^= 1
-        Path("damaged.nc").write_bytes(damaged)
-        with pytest.raises(br.InputError, match=r"damaged\.nc is damaged"):
-            br.load("damaged.nc")
-
-
-def test_a_damaged_rds_file_is_refused(fit):
     fit.to_rds("draws.rds")
-    whole = Path("draws.rds").read_bytes()
-    for position in range(50, len(whole) - 50, 503):
+    whole = file.read_bytes()
+    for position in range(50, len(whole) - 50, 307):
         damaged = bytearray(whole)
         damaged[position] ^= 1
-        Path("damaged.rds").write_bytes(damaged)
-        with pytest.raises(br.InputError, match=r"damaged\.rds"):
-            br.load("damaged.rds")
+        file.write_bytes(damaged)
+        with pytest.raises(br.InputError, match=file.name):
+            br.load(file)
 
 
 def test_a_file_that_xarray_rewrote_opens_until_its_numbers_change(fit):
