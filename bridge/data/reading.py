@@ -37,6 +37,10 @@ def read_data(source: Any, **options: Any) -> dict[str, Any]:
         contents = read_table(source, **options)
     else:
         contents = file_contents(with_options(source, options))
+        if not isinstance(contents, dict):
+            from bridge.data.summary_rows import without_summaries
+
+            contents = without_summaries(contents, source)
     if not isinstance(contents, dict):
         return gather_matrices({str(name): column for name, column in contents.items()})
     if unopened := [name for name, value in contents.items() if is_container(value)]:

@@ -21,7 +21,7 @@ from bridge.errors import InputError, UnknownNameError, listing, suggestion
 def read_table(source: Any, *, keep_doubtful: bool = False, **options: Any) -> pd.DataFrame:
     """A table from a path, a pandas or polars frame, or a dict of columns.
 
-    A file may be delimited text, a workbook, Stata, SPSS, .rds, .RData, JSON, an R dump or WinBUGS data.
+    A file may be delimited text, a workbook, Parquet, SAS, Stata, SPSS, .rds, .RData, JSON, an R dump or WinBUGS data.
     Titles, notes and empty rows are passed over, and numbers may be written as people write them.
     Totals, means and other summaries of the rows are left out, with a warning.
 

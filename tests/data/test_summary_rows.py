@@ -169,3 +169,10 @@ def test_a_patient_with_one_cell_is_not_a_note(first, last, tmp_path):
     rows = "".join(f"{cell},0.{i + 2},{i**2 + 3}00\n" for i, cell in enumerate(first))
     (tmp_path / "p.csv").write_text(f"who,qaly,cost\n{rows}\n{last},,\n\nSource: the trial's database,,\n")
     assert br.read_table(tmp_path / "p.csv")["who"].tolist() == [*first, last]
+
+
+def test_a_models_data_file_loses_its_total_too(tmp_path):
+    pl.DataFrame(pd.concat([DRAWS, DRAWS.agg(["sum"])]).to_dict("list")).write_parquet(tmp_path / "d.parquet")
+    with pytest.warns(br.BridgeWarning):
+        data = br.read_data(tmp_path / "d.parquet")
+    np.testing.assert_array_equal(data[DRAWS.columns[0]], DRAWS.iloc[:, 0])
