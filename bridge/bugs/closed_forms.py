@@ -23,7 +23,9 @@ class Weibull(_ByHazard):
     rate: Floats
 
     def logpdf(self, x: Floats) -> Floats:
-        return np.log(self.shape) + np.log(self.rate) + (self.shape - 1) * np.log(x) + self.logsf(x)
+        return np.asarray(
+            np.log(self.shape) + np.log(self.rate) + (self.shape - 1) * np.log(x) + self.logsf(x)
+        )
 
     def logsf(self, x: Floats) -> Floats:
         return -self.rate * x**self.shape
@@ -38,7 +40,7 @@ class Pareto(_ByHazard):
     shape: Floats
 
     def logpdf(self, x: Floats) -> Floats:
-        return np.where(x < self.minimum, -np.inf, np.log(self.shape) - np.log(x) + self.logsf(x))
+        return np.asarray(np.where(x < self.minimum, -np.inf, np.log(self.shape) - np.log(x) + self.logsf(x)))
 
     def logsf(self, x: Floats) -> Floats:
         return self.shape * np.log(self.minimum / x)
@@ -59,7 +61,7 @@ class Lognormal:
 
     def logpdf(self, x: Floats) -> Floats:
         inside = -(self._score(x) ** 2) / 2 - np.log(self.sd) - np.log(2 * np.pi) / 2 - np.log(x)
-        return np.where(x <= 0, -np.inf, inside)
+        return np.asarray(np.where(x <= 0, -np.inf, inside))
 
     def logcdf(self, x: Floats) -> Floats:
         from scipy.special import log_ndtr

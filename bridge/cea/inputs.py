@@ -218,7 +218,7 @@ def _pair_by_id(ids: pd.Index, others: pd.Index) -> bool:
         return (
             not isinstance(plain[0], pd.RangeIndex)
             and ids.nlevels == others.nlevels
-            and ids.isin(others).all()
+            and bool(ids.isin(others).all())
         )
     starts = {own[0] for own in plain if own.dtype.kind in "iuf" and (np.diff(own) == 1).all()}
     return starts != {0, 1}

@@ -95,7 +95,9 @@ def _analysis(arguments: argparse.Namespace) -> CEA:
     tables: list[Any] = [
         read_table(f, keep_doubtful=True) if arguments.keep_doubtful else f for f in (source, *costs)
     ]
-    return bcea(*tables, interventions=arguments.interventions, columns=columns)
+    return bcea(
+        tables[0], tables[1] if costs else None, interventions=arguments.interventions, columns=columns
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

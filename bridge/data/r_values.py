@@ -183,8 +183,8 @@ def _less_declared_missing(value: RValue) -> RValue:
 
 
 def _times(seconds: Array, unit: str) -> Array:
-    ticks = np.round(seconds * (np.timedelta64(1, "s") / np.timedelta64(1, unit)))
-    return np.where(np.abs(ticks) < 2.0**62, ticks, np.nan).astype(f"datetime64[{unit}]")
+    ticks = np.round(seconds * (np.timedelta64(1, "s") / np.ones((), f"timedelta64[{unit}]")))
+    return np.asarray(np.where(np.abs(ticks) < 2.0**62, ticks, np.nan).astype(f"datetime64[{unit}]"))
 
 
 def _in_time_zone(value: RValue) -> pd.DatetimeIndex:

@@ -68,7 +68,7 @@ class _Field:
         if len(middle) > 2 and (np.diff(middle) == 1).all():
             return True
         is_broken = not self.is_typed or self.is_blank.any()
-        return is_broken and counts_rows(self.numbers[~np.isnan(self.numbers)], fewest=3)
+        return bool(is_broken) and counts_rows(self.numbers[~np.isnan(self.numbers)], fewest=3)
 
     @cached_property
     def codes(self) -> Integers:

@@ -94,7 +94,7 @@ def end_block(measures: Sequence[Measure], oddity: Oddity, at_top: bool, tries: 
     is_possible = ((product < _TELLING) & (2 * hits >= filled[:, None])).any(axis=(0, 2))
     if not is_possible.any():
         return []
-    oddities = np.array([oddity(row) for row in rows])
+    oddities = np.array([oddity(row) for row in rows.tolist()])
     odds = _odds(product, hits, filled[:, None], is_sum, oddities[:, None]) * _TRIES * tries
     unexplained = np.where(filled == 0, 1.01, np.where(oddities < DOUBTFUL, 0.5, 30))
 
@@ -110,8 +110,8 @@ def end_block(measures: Sequence[Measure], oddity: Oddity, at_top: bool, tries: 
     for place in np.flatnonzero(own < 1):
         matched = chances[:, block, place, statistics[place]]
         columns = np.flatnonzero(~np.isnan(matched))
-        hit = [measures[column] for column in columns]
-        joint = joint_chance(hit, matched[columns], rows[place], others, statistics[place] == 0)
+        hit = [measures[column] for column in columns.tolist()]
+        joint = joint_chance(hit, matched[columns], int(rows[place]), others, statistics[place] == 0)
         own[place] *= joint / matched[columns].prod() if joint < _TELLING else np.inf
     if score(own, in_block[block]) >= np.log(DOUBTFUL) or own.min() >= DOUBTFUL:
         return []
@@ -146,11 +146,17 @@ def subtotals(measures: Sequence[Measure], oddity: Oddity) -> list[Match]:
             row, length = int(rows[at] if step == 1 else count - 1 - rows[at]), int(lengths[at])
             run = slice(row - length, row) if step == 1 else slice(row + 1, row + 1 + length)
             columns = np.flatnonzero(~np.isnan(table[:, at]))
-            joint = joint_chance([measures[c] for c in columns], table[columns, at], row, run, is_sum=True)
+            joint = joint_chance(
+                [measures[c] for c in columns.tolist()], table[columns, at], row, run, is_sum=True
+            )
             odds = (
                 10
                 * count
-                * float(_odds(np.array(joint), hits[at], filled[at], np.array(True), np.array(oddity(row))))
+                * float(
+                    _odds(
+                        np.array(joint), np.array(hits[at]), filled[at], np.array(True), np.array(oddity(row))
+                    )
+                )
             )
             # A total of every row before it belongs to the block at that end, with whatever follows it.
             is_at_end = length == rows[at] >= count - MOST_IN_BLOCK

@@ -91,7 +91,9 @@ class _Search:
         yield from (block for block in blocks if all(match.statistic or match.odds < 1 for match in block))
         for codes, columns in self._rows.groupings():
             groups = [
-                own for code in range(min(codes.max() + 1, 30)) if len(own := rows[codes[rows] == code]) > 2
+                own
+                for code in range(min(int(codes.max()) + 1, 30))
+                if len(own := rows[codes[rows] == code]) > 2
             ]
             within = [(own, *self._among(own, columns)) for own in groups]
             for at_top in (False, True):

@@ -242,15 +242,18 @@ class BrmFit(Result):
 
     def effect(self, name: str | None = None, **options: Any) -> Effect:
         """A coefficient as a treatment effect. Its measure follows from the family and the link."""
-        if name and self.request.is_ours and "measure" not in options:
-            model = self._model
-            link = "log" if model.family.distribution == "lognormal" else model.links["mu"]
-            measure = {"logit": "OR", "log": "ratio", "identity": "difference"}.get(link)
-            if model.family.distribution in ("binomial", "bernoulli"):
-                measure = {"logit": "OR", "log": "RR", "cloglog": "HR", "identity": "RD"}.get(link)
-            slopes = set(model.predictors["mu"].b_names) - {"b_Intercept"}
-            if measure and {name, f"b_{name}"} & slopes:
-                options = {"measure": measure, "scale": "natural" if link == "identity" else "log"} | options
+        from bridge.formula.measures import slope_link, slope_measures
+
+        slopes = (
+            set(self._model.predictors["mu"].b_names) - {"b_Intercept"} if self.request.is_ours else set()
+        )
+        if {name, f"b_{name}"} & slopes:
+            link, possible = slope_link(self._model), slope_measures(self._model)
+            if link == "identity":  # whose response may itself be a log ratio
+                options = {"measure": possible[0] if possible else "difference"} | options
+            elif link in ("log", "logit") or (possible and link == "cloglog"):
+                options = {"measure": possible and possible[0], "scale": "log"} | options
+            return super().effect(name, among=possible, **options)
         return super().effect(name, **options)
 
     def density(self) -> BrmDensity:

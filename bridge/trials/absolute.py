@@ -97,7 +97,7 @@ class IntegratedArms:
         # Under a mixture its quantiles can pass quickly from one component to another.
         is_mixture = self.model.baseline is not None and len(self.model.baseline.components) > 1
         step = _MIXTURE_NODE_STEP if is_mixture else _NODE_STEP
-        nodes = np.linspace(*stretched[[0, -1]], max(_FEWEST_NODES, int(np.ptp(stretched) / step)))
+        nodes = np.linspace(stretched[0], stretched[-1], max(_FEWEST_NODES, int(np.ptp(stretched) / step)))
         quantiles = self.model.intercept_quantiles(centre + width * np.sinh(nodes), _LEVELS)
         intercepts = Interpolant(nodes, np.eye(len(nodes)), is_capped=False)(stretched).T @ quantiles
         masses = np.outer(np.diff(self.posterior.below(effects)), _LEVEL_MASSES)

@@ -1,5 +1,6 @@
 """Read one quantity of any Result as a treatment effect."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ def from_result(
     measure: str | None = None,
     scale: str | None = None,
     prior: Prior | str | None = None,
+    among: Sequence[str] | None = None,
     **question: Any,
 ) -> Effect:
     """Read the draws of one quantity as an effect.
@@ -35,6 +37,7 @@ def from_result(
     measure : as in `reanalyse`, or "proportion". A `brm` fit knows its own.
     scale : "log" if the draws are log ratios (or "logit", for a proportion), or "natural".
     prior : the normal prior that it was fitted with, or "flat"; needed for `conflict` and `tipping_point`.
+    among : the only measures that the quantity can be, which a `brm` fit gives.
     question : `better`, `baseline_risk`, and `mcid` or `mcid_ratio`, as in `reanalyse`. `baseline_risk` may
         name the fit's own quantity for the risk without treatment, whose uncertainty then counts too.
     """
@@ -47,6 +50,11 @@ def from_result(
     draws = _varying_draws(result, name)
     control = question.pop("baseline_risk") if isinstance(question.get("baseline_risk"), str) else None
     asked = Question.checked(measure).revised(**question)
+    if among and asked.measure.code not in among:
+        raise InputError(
+            f"Under this family and link, {name} measures the {find_measure(among[0]).words}, and cannot be "
+            f"read as the {asked.measure.words}. Fit the model with the link of the measure that you want."
+        )
     effects, arms = _on_analysis_scale(draws, name, asked.measure.code, scale), None
     if control is not None:
         risks = _varying_draws(result, control)

@@ -229,3 +229,19 @@ def test_a_model_that_is_impossible_near_zero_still_starts(response, family, in_
     with warnings.catch_warnings(action="ignore", category=br.BridgeWarning):
         found = br.brm(formula, frame, family, seed=1).fixef()
     assert (abs(found["Estimate"] - expected) < 0.3 * found["Est.Error"]).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "right", "wrong"),
+    [("bernoulli", "OR", "RR"), ("poisson", "IRR", "OR"), ("weibull", "ROM", "HR")],
+)
+def test_a_coefficient_is_not_relabelled_as_another_measure(family, right, wrong):
+    y = np.array([0, 1, 1, 0, 1, 1, 1, 0]) + 0.5 * (family == "weibull")
+    fit = br.brm("y ~ arm", {"y": y, "arm": np.repeat([0, 1], 4)}, family, seed=1)
+    np.testing.assert_allclose(
+        fit.effect("arm", measure=right).interval(),
+        np.exp(np.quantile(fit["b_arm"], [0.025, 0.975])),
+        rtol=1e-2,
+    )
+    with pytest.raises(br.InputError, match="cannot be read as"):
+        fit.effect("arm", measure=wrong)

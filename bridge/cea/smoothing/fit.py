@@ -87,11 +87,11 @@ class Smooth:
         signals = self._noise_root @ rng.normal(size=(count, *self._errors.shape))
         for rows, posterior in self._terms:
             signals[..., rows] = posterior.draw(signals[..., rows], rng, surely_matters)
-        return signals * self._errors
+        return np.asarray(signals * self._errors)
 
     def _expected(self, coefficients: Floats) -> Floats:
         components = np.tensordot(coefficients, self._axes, axes=1)
-        return self._outcomes.means + self._outcomes.loadings @ components
+        return np.asarray(self._outcomes.means + self._outcomes.loadings @ components)
 
     def replicates(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Posterior draws of `fitted` in which every term matters: no sign of a slope is not proof of none."""
