@@ -3,9 +3,9 @@
 import dis
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import chain
-from types import CodeType, GeneratorType
+from types import CodeType
 from typing import Any
 
 from bridge.errors import InputError
@@ -42,6 +42,7 @@ class Parcel:
             return numbers.get(id(part))
 
         self.contents = function, modules, tasks
+        self.reads_environment = any({"environ", "getenv"}.intersection(code.co_names) for code in codes)
         self.classes = list(dict.fromkeys(part for part in met if isinstance(part, type)))
         self.tasks = [_packed(task, own, number) for task in tasks]
         self.common = _packed((function, modules, shared, self.classes), own, lambda _: None)
@@ -49,7 +50,7 @@ class Parcel:
 
 def _listed(function: object, tasks: Iterable[Any], own: Modules) -> list[Any]:
     """A loop runs each task before the next is made, so it would not see what making the next one changes."""
-    if not isinstance(tasks, GeneratorType):
+    if isinstance(tasks, Collection):
         return list(tasks)
     made = [(task, digest((function, task), own)) for task in tasks]
     if any(digest((function, task), own) != at_first for task, at_first in made):

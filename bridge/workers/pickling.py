@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from pkgutil import resolve_name
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, NewType, TypeAliasType
 
@@ -97,6 +98,9 @@ class Sender(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no t
                 get_annotations(value)
             except NameError:  # imported under TYPE_CHECKING, and cloudpickle would evaluate it
                 value.__annotations__ = get_annotations(value, format=Format.STRING)
+        # SciPy's distributions hold NumPy's global generator, and a copy would not hear of np.random.seed.
+        if (mtrand := sys.modules.get("numpy.random.mtrand")) and value is mtrand._rand:
+            return resolve_name, ("numpy.random.mtrand:_rand",)
         # Pickle can only name an alias, or a function under functools.cache.
         if isinstance(value, TypeAliasType | NewType) and value.__module__ in self.own:
             return type(value), (value.__name__, object)
@@ -120,8 +124,15 @@ class _Digester(Sender):
         if pandas := sys.modules.get("pandas"):  # merely reading a table merges its blocks, and fills caches
             if isinstance(value, pandas.DataFrame):
                 return str, (), (value.columns, value.index, value.attrs, [c.array for _, c in value.items()])
+            if isinstance(value, pandas.api.typing.DataFrameGroupBy | pandas.api.typing.SeriesGroupBy):
+                return str, (), {k: v for k, v in vars(value).items() if k not in ("_cache", "_grouper")}
             if isinstance(value, pandas.api.extensions.ExtensionArray | pandas.api.extensions.ExtensionDtype):
                 vars(value)["_cache"] = {}
+        if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(
+            value
+        ):  # reading sorts its indices
+            (rows := value.tocsr(copy=True)).sum_duplicates()
+            return str, (), (rows.shape, rows.data, rows.indices, rows.indptr)
         if type(value).__module__.startswith("bridge.") and getattr(value, "__dict__", None):
             build, arguments, state, *items = (*value.__reduce_ex__(pickle.HIGHEST_PROTOCOL), None)[:5]
             lazy = {k for k in vars(value) if isinstance(getattr(type(value), k, None), cached_property)}

@@ -331,3 +331,44 @@ def test_a_module_may_run_a_batch_while_it_is_imported(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", "import sweep"], cwd=tmp_path, text=True)
     assert printed == "imported\n[2, 4]\n"
+
+
+def test_a_generator_that_changes_its_task_is_refused_through_any_iterator():
+    def scenarios():
+        scenario = {}
+        for scenario["rate"] in (0, 0.035):
+            yield scenario
+
+    with pytest.raises(br.InputError, match="already given"):
+        br.batch(lambda pair: pair[1]["rate"], enumerate(scenarios()))
+
+
+def test_reading_groups_and_sparse_matrices_or_seeding_scipy_changes_nothing():
+    from scipy import sparse, stats
+
+    groups, normal = pd.DataFrame({"arm": [1, 2, 1, 2], "y": [1.0, 2, 3, 4]}).groupby("arm"), stats.norm
+    moves = sparse.csr_array(([0.2, 0.8, 1.0], [1, 0, 1], [0, 2, 3]))
+
+    def outcome(arm):
+        np.random.seed(arm)
+        return groups.get_group(arm)["y"].mean(), moves.power(arm).max(), normal.rvs()
+
+    assert br.batch(outcome, [1, 2], workers=1) == [outcome(1), outcome(2)]
+
+
+@pytest.mark.parametrize("place", ["file", "environment"])
+def test_a_resumed_batch_sees_a_changed_setting(place, tmp_path, monkeypatch):
+    def price_over(count):
+        return float(Path("price.py").read_text()) * float(os.environ["HTA_SHARE"]) / (count - 2)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HTA_SHARE", "1")
+    Path("price.py").write_text("100")
+    options = {"workers": 1, "cache": tmp_path / ".kept"}
+    with pytest.raises(ZeroDivisionError):
+        br.batch(price_over, [3, 2], **options)
+    if place == "file":
+        Path("price.py").write_text("500")
+    else:
+        monkeypatch.setenv("HTA_SHARE", "5")
+    assert br.batch(price_over, [3, 2], errors="return", **options)[0] == 500
