@@ -16,6 +16,7 @@ from bridge.cea.draws import Draws
 from bridge.cea.layouts import numbers
 from bridge.cea.parameters import parameter_table
 from bridge.cea.smoothing.fit import Outcomes, Smooth
+from bridge.cea.smoothing.repeats import origins_of
 from bridge.cea.values import Tabulated, read_only
 from bridge.errors import InputError, listing
 
@@ -30,7 +31,7 @@ def _outcomes(decision: Decision) -> Outcomes:
     effect, cost = (values[arms] - values[arms[0]] for values in (draws.effect, draws.cost))
     # The draws of a Markov chain count for fewer than independent ones.
     ratios = [draws.mcse(row) ** 2 * draws.count / row.var(ddof=1) for row in (*effect, *cost) if np.ptp(row)]
-    return Outcomes(effect, cost, max([1.0, *ratios]))
+    return Outcomes(effect, cost, max([1.0, *ratios]), origins_of(np.vstack([draws.effect, draws.cost])))
 
 
 def _choice(decision: Decision, expected: Floats) -> Decision:
@@ -57,8 +58,8 @@ class Information(Tabulated):
 
     def __init__(self, decision: Decision, predictors: pd.DataFrame, name: str) -> None:
         self.name, self.k = name, decision.k
-        self._decision, self._outcomes = decision, _outcomes(decision)
-        self._smooth = Smooth(predictors, self._outcomes)
+        self._decision = decision
+        self._smooth = Smooth(predictors, _outcomes(decision))
 
     @cached_property
     def value(self) -> Floats:
@@ -69,7 +70,7 @@ class Information(Tabulated):
     def se(self) -> Floats:
         """The root mean square error, from the regression and from the sample of parameters together."""
         rng, count = np.random.default_rng(0), self._decision.n_sim
-        effective = max(2, round(count / self._outcomes.inflation))
+        effective = max(2, round(count / self._smooth.inflation))
         values = [
             _choice(self._decision, expected.take(rng.integers(count, size=effective), axis=1)).evi
             for expected in self._smooth.replicates(_REPLICATES, rng)

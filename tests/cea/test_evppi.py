@@ -126,3 +126,41 @@ def test_what_cannot_be_fitted_is_refused(inputs, message):
     inputs = inputs.add_prefix("p")
     with pytest.raises(br.InputError, match=message):
         choice(np.cos(np.arange(len(inputs)))).evppi(list(inputs), inputs)
+
+
+@pytest.mark.parametrize("kind", ["resampled", "stuck", "fresh noise", "binary"])
+def test_repeated_draws_do_not_pass_for_information(kind):
+    shares = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        rows = rng.integers(500, size=8000)
+        if kind == "stuck":
+            rows = np.arange(500).repeat(np.r_[1000, rng.geometric(0.1, 499)])
+        benefit, *unrelated = rng.normal(size=(6, 500))[:, rows]
+        inputs = pd.DataFrame(np.transpose(unrelated)).add_prefix("x")
+        if kind == "fresh noise":
+            benefit = benefit + rng.normal(0, 0.5, len(rows))
+        cea = choice(benefit - benefit.mean())
+        shares.append(cea.evppi(list(inputs), inputs > 0 if kind == "binary" else inputs).at(1) / cea.evi[0])
+    assert np.mean(shares) < 0.06
+
+
+def test_copies_of_every_draw_change_neither_the_value_nor_its_error():
+    x, noise = np.random.default_rng(6).normal(size=(2, 1000))
+    benefit = x**2 - 1 + 3 * noise
+    once, often = (choice(np.tile(benefit, n)).evppi("x", {"x": np.tile(x, n)}) for n in (1, 10))
+    assert often.value == pytest.approx(once.value, rel=0.02)
+    assert often.se == pytest.approx(once.se, rel=0.25)
+
+
+def test_ties_from_rounding_or_a_point_mass_are_not_repeats():
+    x, noise = np.random.default_rng(7).normal(size=(2, 10_000))
+    switch = x > 0
+    for benefit, parameter, expected in (
+        (x + 3 * noise, x.round(2), x),
+        ((switch - 0.5 + 3 * noise).round(1), switch, switch - 0.5),
+        (switch * (1 + 3 * noise) - 0.5, switch, switch - 0.5),
+    ):
+        found = choice(benefit).evppi("p", {"p": parameter})
+        assert found.value[0] == pytest.approx(expected.clip(0).mean(), rel=0.2)
+        assert found.se[0] < 0.05

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.linalg import block_diag
 from threadpoolctl import ThreadpoolController
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Integers
+from bridge.cea.smoothing.repeats import Repeats
 from bridge.cea.smoothing.selection import DRAWS_PER_AXIS, MAX_CELLS, Selection
 from bridge.cea.smoothing.shrinkage import Posterior
 from bridge.cea.smoothing.terms import WAVES, predictors_in
@@ -31,11 +32,13 @@ class Outcomes:
     """Effects and costs, each shaped (arm, draw), as the principal components of their differences between arms.
 
     So the fit does not depend on the reference, and what two similar arms share is fitted once.
-    `inflation` is the number of draws that are worth one independent draw.
+    `inflation` is the number of draws that are worth one independent draw. Equal `origins` mark repeated draws.
     """
 
-    def __init__(self, effect: Floats, cost: Floats, inflation: float) -> None:
-        self.inflation = inflation
+    def __init__(
+        self, effect: Floats, cost: Floats, inflation: float, origins: Integers | None = None
+    ) -> None:
+        self.inflation, self.origins = inflation, origins
         self.means = np.vstack([effect, cost]).mean(axis=1, keepdims=True)
         components, loadings = [], []
         with _one_thread():
@@ -60,7 +63,9 @@ class Smooth:
         _check_size(len(by_parameter), len(predictors), len(parameters))
         self._outcomes = outcomes
         with _one_thread():
-            chosen = Selection(predictors, outcomes.components, outcomes.inflation)
+            repeats = Repeats.among([each.line for each in predictors], outcomes.origins)
+            chosen = Selection(predictors, outcomes.components, outcomes.inflation, repeats)
+            self.inflation = chosen.inflation
             self._axes, self._errors = chosen.axes, chosen.errors
             scores = outcomes.components @ self._axes.T / self._errors
             self._terms = [

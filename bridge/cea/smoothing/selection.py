@@ -14,6 +14,7 @@ from math import comb, log
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.cea.smoothing.repeats import Repeats
 from bridge.cea.smoothing.shrinkage import evidence
 from bridge.cea.smoothing.terms import Predictor, nearest_axes, new_axes, new_directions, surface
 
@@ -56,7 +57,10 @@ class Selection:
     `outcomes` are standardised. `inflation` is the number of draws that are worth one independent draw.
     """
 
-    def __init__(self, predictors: list[Predictor], outcomes: Floats, inflation: float) -> None:
+    def __init__(
+        self, predictors: list[Predictor], outcomes: Floats, inflation: float, repeats: Repeats | None
+    ) -> None:
+        self._repeats = repeats
         count = outcomes.shape[1]
         self._predictors, self._outcomes, self._inflation = predictors, outcomes, inflation
         self._room = np.empty((min(_MOST_AXES, count // DRAWS_PER_AXIS, MAX_CELLS // count) + 1, count))
@@ -85,16 +89,30 @@ class Selection:
         return self._room[: self._used]
 
     @property
+    def inflation(self) -> float:
+        """The number of rows that are worth one independent draw, counting the repeats."""
+        if self._repeats is None:
+            return self._inflation
+        shared = self._repeats.shared(self.residuals).max(initial=0)
+        return max(self._inflation, float(1 + shared * (self._repeats.copies.mean() - 1)))
+
+    @property
     def errors(self) -> Floats:
         """The standard errors of the coefficients, shaped (outcome, axis)."""
         return self._errors(self.axes, self.residuals, self._leverage)
 
     def _errors(self, axes: Floats, residuals: Floats, leverage: Floats) -> Floats:
         """MacKinnon and White's HC3, as costs are noisiest where they are largest; but at least the pooled one."""
+        inflation: Floats | float = self._inflation
+        if self._repeats is not None:
+            shared = self._repeats.shared(residuals)
+            # The greater and not the product, as a chain's autocorrelation already counts where it stuck.
+            inflation = np.maximum(inflation, 1 + shared * (self._repeats.overlap(axes) - 1))
+            leverage = np.minimum(leverage * (1 + shared.max(initial=0) * (self._repeats.copies - 1)), 0.95)
         squares = residuals**2
         pooled = squares.sum(axis=1, keepdims=True) / (len(leverage) - leverage.sum())
         squares /= np.maximum(1 - leverage, 0.05) ** 2
-        return np.asarray(np.sqrt(self._inflation * np.maximum(squares @ (axes**2).T, pooled) + _ROUNDING))
+        return np.asarray(np.sqrt(inflation * np.maximum(squares @ (axes**2).T, pooled) + _ROUNDING))
 
     def _add(
         self, axes: Floats, spread: Floats, log_odds: float, least: float = _LEAST_LOG_ODDS
@@ -146,7 +164,7 @@ class Selection:
         return -log(2 * alike * (1 if len(members) == 1 else 2**new * (len(members) - 1)))
 
     def _is_clear(self, fit: Floats, axes: int) -> list[int]:
-        clear = (fit**2).sum(axis=1) > _CLEAR_SIGNAL * axes * self._inflation * self.residuals.var(axis=1)
+        clear = (fit**2).sum(axis=1) > _CLEAR_SIGNAL * axes * self.inflation * self.residuals.var(axis=1)
         return [int(outcome) for outcome in np.flatnonzero(clear)]
 
     def _curved_candidates(self) -> Iterator[_Candidate]:

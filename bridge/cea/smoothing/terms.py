@@ -14,6 +14,7 @@ from bridge.arrays import Floats, Integers
 from bridge.errors import InputError
 
 WAVES = 14
+FEW_VALUES = 64  # a parameter with no more than this is discrete
 _MOST_LEVELS = 12
 _REACH = 3.0  # curves are level beyond this normal score, where there are too few draws to shape them
 _NEGLIGIBLE = 1e-10
