@@ -164,3 +164,13 @@ def test_ties_from_rounding_or_a_point_mass_are_not_repeats():
         found = choice(benefit).evppi("p", {"p": parameter})
         assert found.value[0] == pytest.approx(expected.clip(0).mean(), rel=0.2)
         assert found.se[0] < 0.05
+
+
+def test_noise_that_cancels_in_net_benefit_hides_nothing():
+    found = []
+    for seed in range(6):
+        x, survival, noise = np.random.default_rng(seed).normal(size=(3, 1000))
+        effect, cost = 0.5 * survival + 0.025 * x, 10_000 * survival + 1000 * noise
+        cea = br.bcea(np.c_[0 * x, effect], np.c_[0 * x, cost], ref=2, k=[20_000])
+        found.append(cea.evppi("x", {"x": x}).value[0])
+    assert np.mean(found) == pytest.approx(500 / np.sqrt(2 * np.pi), rel=0.15)

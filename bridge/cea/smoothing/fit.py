@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 from threadpoolctl import ThreadpoolController
 
 from bridge.arrays import Floats, Integers
@@ -31,7 +30,8 @@ def _one_thread() -> AbstractContextManager[object]:
 class Outcomes:
     """Effects and costs, each shaped (arm, draw), as the principal components of their differences between arms.
 
-    So the fit does not depend on the reference, and what two similar arms share is fitted once.
+    So the fit does not depend on the reference, and what two similar arms share is fitted once. Effects and
+    costs are taken together, each in units of its own spread, as the noise that they share may cancel in net benefit.
     `inflation` is the number of draws that are worth one independent draw. Equal `origins` mark repeated draws.
     """
 
@@ -40,18 +40,19 @@ class Outcomes:
     ) -> None:
         self.inflation, self.origins = inflation, origins
         self.means = np.vstack([effect, cost]).mean(axis=1, keepdims=True)
-        components, loadings = [], []
+        centred = np.array([effect, cost]) - self.means.reshape(2, -1, 1)
+        centred -= centred.mean(axis=1, keepdims=True)
+        units = centred.std(axis=(1, 2)).repeat(len(effect))[:, None]
+        scaled = np.vstack([*centred]) / np.where(units, units, 1)
         with _one_thread():
-            for values in (effect, cost):
-                centred = values - values.mean(axis=1, keepdims=True)
-                centred -= centred.mean(axis=0)
-                variances, directions = np.linalg.eigh(centred @ centred.T / centred.shape[1])
-                varying = variances > 1e-12 * variances[-1]
-                directions, sds = directions[:, varying], np.sqrt(variances[varying])
-                components.append((directions / sds).T @ centred)
-                loadings.append(directions * sds)
-        self.components: Floats = np.vstack(components)
-        self.loadings: Floats = block_diag(*loadings)
+            variances, directions = np.linalg.eigh(scaled @ scaled.T / scaled.shape[1])
+            varying = variances > 1e-12 * variances[-1]
+            directions, sds = directions[:, varying], np.sqrt(variances[varying])
+            components = (directions / sds).T @ scaled
+        # An eigenvector's sign is arbitrary, and would let the order of the arms change the posterior draws.
+        signs = np.where(components.max(axis=1) < -components.min(axis=1), -1, 1)
+        self.components: Floats = signs[:, None] * components
+        self.loadings: Floats = units * directions * sds * signs
 
 
 class Smooth:
