@@ -50,6 +50,9 @@ class _Headings:
     def _patterns(self, role: str) -> list[str]:
         return [re.escape(self._given[role].strip())] if role in self._given else _USUAL[role]
 
+    def is_given(self, role: str) -> bool:
+        return role in self._given
+
     def whole(self, role: str) -> list[str]:
         """The columns whose whole name says that they hold `role`."""
         for pattern in self._patterns(role):
@@ -227,8 +230,26 @@ def outcome_table(table: pd.DataFrame, role: str) -> tuple[Floats, list[str], pd
 
 
 def without_ids(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index | None]:
-    names, ids = _identified(table, _Headings(table, None))
+    """A table of parameters without the columns that number its draws, and the ids that those give."""
+    headings = _Headings(table, None)
+    measured = _measured(table, headings.whole("sim"))
+    rest = table.drop(columns=measured)
+    names, ids = _identified(rest, _Headings(rest, None))
     return table.drop(columns=names), ids
+
+
+def _measured(table: pd.DataFrame, names: list[str]) -> list[str]:
+    """Those of the columns named like ids that hold a parameter: fractions, or a few values unevenly used."""
+    numeric = [name for name in names if table[name].dtype.kind in "iufb"]
+    fractional = [name for name in numeric if _has_fractions(table[name])]
+    whole = [name for name in names if name not in fractional]
+    if not whole or table.duplicated(whole).mean() <= 0.5:
+        return fractional
+    return fractional + [name for name in whole if table[name].value_counts().nunique() > 1]
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column != column.round()).where(column.notna(), False).any())
 
 
 def _identified(
@@ -236,6 +257,8 @@ def _identified(
 ) -> tuple[list[str], pd.Index | None]:
     """The columns that number the draws, whatever they are called, and the ids that they give."""
     named = headings.whole("sim")
+    if outcomes:  # the other columns are parameters, whatever they are called
+        named = [name for name in named if headings.is_given("sim") or not _has_fractions(table[name])]
     counters = _counters(table, {*named, *outcomes})
     # Row numbers in order may start anywhere and say nothing. Out of order, they show how the rows were sorted.
     telling = named or [name for name in counters if not table[name].is_monotonic_increasing][:1]

@@ -29,7 +29,7 @@ def parameter_table(draws: Draws, names: str | Sequence[str] | None, inputs: Any
     else:
         if isinstance(source, np.ndarray):
             source = {f"x{i}": column for i, column in enumerate(source.reshape(len(source), -1).T, 1)}
-        table, ids = layouts.without_ids(read_table(source))
+        table, ids = layouts.without_ids(_with_numbers(read_table(source)))
         if ids is not None and draws.ids is not None:
             table = table.iloc[layouts.rows_in_order(ids, draws.ids, "The table of inputs", "The analysis")]
         if chosen is None:  # each is checked alone, since looking hundreds up among hundreds is slow
@@ -47,3 +47,13 @@ def parameter_table(draws: Draws, names: str | Sequence[str] | None, inputs: Any
         if bad := int((column.isna() | column.isin([np.inf, -np.inf])).sum()):
             raise InputError(f"Parameter '{name}' is missing or infinite in {bad:,} of the draws.")
     return table.reset_index(drop=True)
+
+
+def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers stored as objects, as transposing a mixed table leaves them, are still numbers."""
+    numeric = ("floating", "integer", "mixed-integer-float", "decimal")
+    boxed = (name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype))
+    found = {
+        name: pd.to_numeric(table[name]) for name in boxed if pd.api.types.infer_dtype(table[name]) in numeric
+    }
+    return table.assign(**{str(name): column for name, column in found.items()})

@@ -174,3 +174,18 @@ def test_noise_that_cancels_in_net_benefit_hides_nothing():
         cea = br.bcea(np.c_[0 * x, effect], np.c_[0 * x, cost], ref=2, k=[20_000])
         found.append(cea.evppi("x", {"x": x}).value[0])
     assert np.mean(found) == pytest.approx(500 / np.sqrt(2 * np.pi), rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["draw", "run", "id", "sim", "iter"])
+def test_a_parameter_is_known_by_what_it_holds(name):
+    rng = np.random.default_rng(8)
+    x, noise = rng.normal(size=(2, 500))
+    cea = choice(x + noise)
+    for values in (x, x > 0.5, x.round()):
+        expected = cea.evppi("p", {"p": values}).at(1)
+        assert cea.evppi(name, {name: values}).at(1) == expected > 0
+        assert cea.evppi("p", pd.DataFrame({"p": values.astype(object)})).at(1) == pytest.approx(expected)
+    wide = pd.DataFrame({name: x, "replicate": range(500), "e_A": 0, "e_B": x + noise, "c_A": 0, "c_B": 0})
+    cea, expected = br.bcea(wide, ref="B", k=[1]), cea.evppi("p", {"p": x}).at(1)
+    for inputs in (None, wide[[name, "replicate"]].sample(frac=1, random_state=0)):
+        assert cea.info_rank(inputs, wtp=1)["evppi"].to_dict() == pytest.approx({name: expected})
