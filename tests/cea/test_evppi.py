@@ -189,3 +189,19 @@ def test_a_parameter_is_known_by_what_it_holds(name):
     cea, expected = br.bcea(wide, ref="B", k=[1]), cea.evppi("p", {"p": x}).at(1)
     for inputs in (None, wide[[name, "replicate"]].sample(frac=1, random_state=0)):
         assert cea.info_rank(inputs, wtp=1)["evppi"].to_dict() == pytest.approx({name: expected})
+
+
+@pytest.mark.parametrize("names", [["code"], ["code", "other"]])
+def test_a_code_of_many_levels_has_an_effect_for_each(names):
+    rng = np.random.default_rng(9)
+    inputs = pd.DataFrame({"code": rng.integers(50, size=3000), "other": rng.normal(size=3000)})
+    expected = rng.normal(size=50)[inputs["code"]]
+    found = choice(expected + rng.normal(0, 0.5, 3000)).evppi(names, inputs)
+    assert found.value[0] == pytest.approx(choice(expected).evi[0], rel=0.05)
+
+
+def test_many_draws_sharpen_a_step():
+    a, b, noise = np.random.default_rng(10).normal(size=(3, 20_000))
+    for inputs, step, error in (({"a": a}, np.sign(a), 0.03), ({"a": a, "b": b}, np.sign(a * b), 0.15)):
+        found = choice(step + 0.5 * noise).evppi(list(inputs), inputs)
+        assert found.value[0] == pytest.approx(0.5, rel=error)

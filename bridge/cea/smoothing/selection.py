@@ -16,7 +16,15 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.cea.smoothing.repeats import Repeats
 from bridge.cea.smoothing.shrinkage import evidence
-from bridge.cea.smoothing.terms import Predictor, nearest_axes, new_axes, new_directions, surface
+from bridge.cea.smoothing.terms import (
+    FEW_VALUES,
+    Predictor,
+    detail,
+    nearest_axes,
+    new_axes,
+    new_directions,
+    surface,
+)
 
 MAX_CELLS = 200_000_000
 DRAWS_PER_AXIS = 3
@@ -31,6 +39,9 @@ _LEAST_LOG_ODDS = -2.0
 _CLEAR_SIGNAL = (
     30  # a fit's sum of squares for each axis, over the noise, at which it can serve as a predictor
 )
+_PLAIN = 20.0  # the posterior log odds of a term that is worth refining
+_MOST_REFINED = 3
+_DETAIL_LOG_ODDS = -2.0
 _CLOSE_ENOUGH = 1e-5  # of an outcome's variance
 _ROUNDING = 1e-18
 
@@ -78,11 +89,13 @@ class Selection:
         self._strength[which] = (evidence(scores.T[..., None], np.ones(1)) - log(len(axes))).clip(0)
         self._linear_axes, self._linear_fit = self.axes, outcomes - self.residuals
         if len(predictors) == 1:
-            self._add(*new_axes(predictors[0].curves, self.axes), self._log_odds(frozenset([0])))
-            return
-        for _ in range(_ROUNDS):
-            if self.residuals.var(axis=1).max() < _CLOSE_ENOUGH or not self._grow():
-                break
+            for candidate in self._shapes_of(0):
+                self._test(candidate)
+        else:
+            for _ in range(_ROUNDS):
+                if self._is_close() or not self._grow():
+                    break
+        self._refine()
 
     @property
     def axes(self) -> Floats:
@@ -148,12 +161,30 @@ class Selection:
         for candidate in sorted(odds, key=odds.__getitem__, reverse=True)[:_TESTS_PER_ROUND]:
             if odds[candidate] < _LEAST_LOG_ODDS - 1:
                 break
-            _, posterior = self._add(*new_axes(candidate.functions(), self.axes), candidate.log_odds)
-            if posterior > _LEAST_LOG_ODDS:
-                self._chosen[candidate] = posterior
-                self._strength[list(candidate.members)] += max(posterior, 0)
-            best = max(best, posterior)
+            best = max(best, self._test(candidate))
         return best > 0
+
+    def _test(self, candidate: _Candidate) -> float:
+        _, posterior = self._add(*new_axes(candidate.functions(), self.axes), candidate.log_odds)
+        if posterior > _LEAST_LOG_ODDS:
+            self._chosen[candidate] = posterior
+            self._strength[list(candidate.members)] += max(posterior, 0)
+        return posterior
+
+    def _refine(self) -> None:
+        """Try finer versions of the plainest curves and surfaces, which alone can show a lack of fit."""
+        plain = [
+            each.members
+            for each in sorted(self._chosen, key=self._chosen.__getitem__, reverse=True)
+            if each.kind in ("curve", "surface") and len(each.members) < 3 and self._chosen[each] > _PLAIN
+        ]
+        for members in plain[:_MOST_REFINED]:
+            if (room := len(self._room) - self._used) and not self._is_close():
+                functions = detail([self._predictors[j] for j in sorted(members)], room)
+                self._add(*new_axes(functions, self.axes), _DETAIL_LOG_ODDS)
+
+    def _is_close(self) -> bool:
+        return bool(self.residuals.var(axis=1).max() < _CLOSE_ENOUGH)
 
     def _log_odds(self, members: frozenset[int]) -> float:
         """Like terms share their prior, which favours the few among predictors that are known to matter."""
@@ -167,10 +198,16 @@ class Selection:
         clear = (fit**2).sum(axis=1) > _CLEAR_SIGNAL * axes * self.inflation * self.residuals.var(axis=1)
         return [int(outcome) for outcome in np.flatnonzero(clear)]
 
+    def _shapes_of(self, j: int) -> Iterator[_Candidate]:
+        predictor, members = self._predictors[j], frozenset([j])
+        log_odds = self._log_odds(members)
+        yield _Candidate("curve", members, log_odds, partial(getattr, predictor, "curves"))
+        if 3 < predictor.distinct <= min(FEW_VALUES, len(self._room) - self._used):
+            yield _Candidate("levels", members, log_odds - 1, predictor.levels)
+
     def _curved_candidates(self) -> Iterator[_Candidate]:
-        for j, predictor in enumerate(self._predictors):
-            members = frozenset([j])
-            yield _Candidate("curve", members, self._log_odds(members), partial(getattr, predictor, "curves"))
+        for j in range(len(self._predictors)):
+            yield from self._shapes_of(j)
         strongest = np.argsort(-self._strength, kind="stable").tolist()
         for size, leaders in _LEADERS.items():
             for group in combinations(strongest[:leaders], size):

@@ -1,8 +1,9 @@
 """The functions of the parameters that a regression may use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from math import isqrt
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ FEW_VALUES = 64  # a parameter with no more than this is discrete
 _MOST_LEVELS = 12
 _REACH = 3.0  # curves are level beyond this normal score, where there are too few draws to shape them
 _NEGLIGIBLE = 1e-10
+_FINEST_CURVE, _FINEST_MARGIN = 80, 14
 _MARGIN_SIZES = {2: 5, 3: 3}  # by the number of predictors in a surface
 
 
@@ -61,32 +63,64 @@ class Predictor:
         return cls(centred / centred.std())
 
     @cached_property
-    def curves(self) -> Floats:
-        """Cosines of the normal scores, which spread a skewed parameter evenly. Quick waves are made small."""
+    def _ranks(self) -> tuple[Integers, Integers]:
+        """Each draw's place among the distinct values, and how often each of those occurs."""
         _, level, counts = np.unique(self.line, return_inverse=True, return_counts=True)
+        return level, counts
+
+    @property
+    def distinct(self) -> int:
+        return len(self._ranks[1])
+
+    @cached_property
+    def curves(self) -> Floats:
+        return self.waves(WAVES, decay=2)
+
+    def waves(self, most: int, decay: float) -> Floats:
+        """Cosines of the normal scores, which spread a skewed parameter evenly. Quick waves are made small."""
+        level, counts = self._ranks
         scores = ndtri((counts.cumsum() - counts / 2) / len(level))
-        waves = np.ones((min(WAVES + 1, len(counts)), len(level)))
+        waves = np.ones((min(most + 1, len(counts)), len(level)))
         waves[1] = np.sin(np.pi / 2 * np.clip(scores / _REACH, -1, 1))[level]
         for j in range(2, len(waves)):
             waves[j] = 2 * waves[1] * waves[j - 1] - waves[j - 2]
         waves = waves[1:]
         waves -= waves.mean(axis=1, keepdims=True)
-        waves *= np.arange(1, len(waves) + 1)[:, None] ** -2.0
+        waves /= np.arange(1.0, len(waves) + 1)[:, None] ** decay
         return waves
+
+    def levels(self) -> Floats:
+        """An indicator of each value, for a code whose order means nothing."""
+        return np.equal.outer(np.arange(self.distinct), self._ranks[0]).astype(float)
 
     @cached_property
     def margin(self) -> Floats:
+        return self.margin_of(max(_MARGIN_SIZES.values()), decay=1.5)
+
+    def margin_of(self, size: int, decay: float) -> Floats:
         """The line and then the slowest curves, uncorrelated and ever smaller."""
         line = self.line[None] / np.sqrt(len(self.line))
         bends, _ = new_axes(self.curves, line)
-        functions = np.vstack([line, bends[::-1][: max(_MARGIN_SIZES.values()) - 1]])
-        return functions / np.arange(1, len(functions) + 1)[:, None] ** 1.5
+        functions = np.vstack([line, bends[::-1][: size - 1]])
+        return functions / np.arange(1, len(functions) + 1)[:, None] ** decay
+
+
+def _products(margins: Iterable[Floats]) -> Floats:
+    return reduce(lambda first, second: (first[:, None] * second).reshape(-1, first.shape[1]), margins)
 
 
 def surface(predictors: Sequence[Predictor]) -> Floats:
     """Every product of one function of each predictor."""
-    margins = (each.margin[: _MARGIN_SIZES[len(predictors)]] for each in predictors)
-    return reduce(lambda first, second: (first[:, None] * second).reshape(-1, first.shape[1]), margins)
+    return _products(each.margin[: _MARGIN_SIZES[len(predictors)]] for each in predictors)
+
+
+def detail(predictors: Sequence[Predictor], room: int) -> Floats:
+    """A finer curve in one predictor or surface in two, for steps and kinks. It grows with the draws."""
+    thousands = len(predictors[0].line) / 1000
+    if len(predictors) == 1:
+        return predictors[0].waves(min(int(2 * WAVES * thousands ** (1 / 3)), _FINEST_CURVE, room), decay=1)
+    size = min(int(8 * thousands ** (1 / 6)), _FINEST_MARGIN, isqrt(room))
+    return _products(each.margin_of(size, decay=1) for each in predictors)
 
 
 def predictors_in(column: pd.Series) -> list[Predictor]:
