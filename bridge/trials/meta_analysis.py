@@ -16,6 +16,7 @@ from bridge.trials.numerics import Landmark
 from bridge.trials.pooling import RandomEffects, common_likelihood
 from bridge.trials.priors import Prior, effect_prior, read_prior
 from bridge.trials.question import Question
+from bridge.trials.ratio_of_means import check_poolable
 from bridge.trials.study_table import StudyTable
 from bridge.trials.trial import Counts, Rate, Study, TwoArms, to_row
 
@@ -86,6 +87,7 @@ def meta_analysis(
             "Name the table's columns in one of four ways: treated and control; outcome, arm and treated; "
             "outcome alone, for proportions; or an estimate with its se or interval."
         )
+    check_poolable(studies)
     first = next(iter(studies.values()))
     scale = MEASURES["proportion"] if isinstance(first, Counts) else first.measure
     asked = Question.checked(scale.code).revised(**question)

@@ -21,6 +21,7 @@ from bridge.trials.integrated import IntegratedResult, grid_extras
 from bridge.trials.likelihood import Likelihood, TwoArmModel
 from bridge.trials.mixtures import Mixture
 from bridge.trials.priors import Prior
+from bridge.trials.ratio_of_means import means_of_ratio, ratio_likelihood
 from bridge.trials.sensitivity import predicted_estimate
 from bridge.trials.trial import Estimate, Rate, Trial, TwoArms, trial_from_row
 from bridge.trials.wording import answers_table
@@ -125,6 +126,8 @@ class Reanalysis(IntegratedResult):
         estimate, se = self.trial.landmark
         if isinstance(self.trial, TwoArms) and not self.trial.has_zero_cell:
             estimate = self.trial.observed
+        if means_of_ratio(self.trial):
+            se = self._likelihood.landmark.width  # the delta method's has no bound as a mean nears zero
         rows = [[*predicted_estimate(prior.mixture, se), estimate] for prior in self.priors.values()]
         columns = ["2.5%", "50%", "97.5%", "observed"]
         return pd.DataFrame(self.question.measure.reported(rows), list(self.priors), columns)
@@ -224,4 +227,6 @@ def two_arm_model_of(trial: Trial, baseline: Prior | None, on_control: bool) -> 
 def likelihood_of(trial: Trial, model: TwoArmModel | None) -> Likelihood:
     if model is not None:
         return model.likelihood()
+    if means := means_of_ratio(trial):
+        return ratio_likelihood(*means)
     return Likelihood.normal(trial.landmark)

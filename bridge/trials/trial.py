@@ -141,7 +141,7 @@ class TwoArms:
 
     @property
     def has_baseline(self) -> bool:
-        """Whether each arm is modelled. Otherwise they are reduced to an estimate with a normal error."""
+        """Whether each arm is modelled. Otherwise the likelihood is in the effect alone."""
         return self.measure.code not in _ESTIMATORS
 
     @property

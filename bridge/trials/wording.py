@@ -7,6 +7,7 @@ import pandas as pd
 from bridge.display import number
 from bridge.trials.priors import Prior
 from bridge.trials.question import Question
+from bridge.trials.ratio_of_means import means_of_ratio
 from bridge.trials.trial import Counts, Estimate, Means, Rate, Trial
 
 _PROBABILITIES = {
@@ -67,6 +68,12 @@ def answers_table(answers: pd.DataFrame, question: Question) -> pd.DataFrame:
 def model_text(trial: Trial, baseline: Prior | None, on_control: bool, name: str) -> str:
     """The model of `reanalyse` in Stan's notation, and for counts the brms call that fits the same."""
     effect = f"b_{name}"
+    if means_of_ratio(trial):
+        lines = [
+            _OBSERVATIONS[Means].format(arm=arm, level=f"level * exp({sign}{effect} / 2)")
+            for arm, sign in (("treated", ""), ("control", "-"))
+        ]
+        return "\n".join([*lines, f"{effect} ~ prior", "level ~ flat  // above zero; integrated out"])
     if isinstance(trial, Estimate) or not trial.has_baseline:
         return f"estimate ~ normal({effect}, se)  // the {trial.measure.analysis_words}\n{effect} ~ prior"
     observation = _OBSERVATIONS[type(trial.control)]

@@ -40,11 +40,56 @@ def pooled_by_metafor(call, table):
     return tuple(found)
 
 
-@pytest.mark.parametrize("measure", ["SMD", "ROM"])
-def test_one_trial_has_the_estimate_and_error_of_escalc(measure):
-    for row in escalc(measure).itertuples(index=False):
-        effect = br.reanalyse(row[:3], row[3:6], measure=measure, better="lower", prior=VAGUE).effect()
+def test_one_smd_has_the_estimate_and_error_of_escalc():
+    for row in escalc("SMD").itertuples(index=False):
+        effect = br.reanalyse(row[:3], row[3:6], measure="SMD", better="lower", prior=VAGUE).effect()
         assert (effect.mean, effect.sd) == pytest.approx((row.yi, row.vi**0.5), rel=1e-5)
+
+
+def test_one_ratio_of_means_nears_escalc_as_its_arms_grow():
+    for row in escalc("ROM").itertuples(index=False):
+        fit = br.reanalyse(row[:3], row[3:6], measure="ROM", better="lower", prior=VAGUE)
+        assert fit.trial.landmark == pytest.approx((row.yi, row.vi**0.5), rel=1e-5)
+        assert fit.effect().distribution.quantile(0.5) == pytest.approx(row.yi, abs=row.vi)
+        if (fewest := min(row.n1, row.n0)) > 3:  # with fewer, Student's t has no sd
+            assert fit.effect().sd == pytest.approx(row.vi**0.5, rel=3 / fewest + 1e-5)
+
+
+@pytest.mark.parametrize("sd", [0.17, 20])
+@pytest.mark.parametrize(
+    "arms",
+    [
+        [(0.2, 1.5, 30), (3, 2, 30)],
+        [(3, 2, 30), (1e-9, 1.5, 30)],
+        [(0.1, 4, 20), (0.3, 2, 9)],
+        [(1, 1.5, 30), (3, 0.5, 30)],
+        [(1, 0.5, 8), (2, 0.5, 8)],
+    ],
+)
+def test_a_ratio_of_means_near_zero_against_plain_quadrature(arms, sd):
+    effect = br.reanalyse(*arms, measure="ROM", better="lower", prior=br.Prior.normal(0, sd)).effect()
+    theta = np.sinh(np.linspace(-1, 1, 801) * np.arcsinh(min(12 * sd, 30)))
+    # The grid is of the larger true mean, which stays in one range however extreme the ratio.
+    larger = np.linspace(0, 8, 801)[:, None]
+    level = larger * np.exp(-np.abs(theta) / 2)
+    treated, control = (stats.t(n - 1, mean, spread / n**0.5) for mean, spread, n in arms)
+    joint = treated.pdf(level * np.exp(theta / 2)) * control.pdf(level * np.exp(-theta / 2))
+    density = np.trapezoid(joint, level, axis=0) * stats.norm.pdf(theta, 0, sd)
+    below = integrate.cumulative_simpson(density, x=theta, initial=0)
+    assert effect.distribution.below(theta) == pytest.approx(below / below[-1], abs=2e-4)
+    assert effect.sensitivity([0], [sd]).iloc[0, 0] == pytest.approx(below[400] / below[-1], abs=2e-4)
+
+
+def test_a_mean_near_zero_is_pooled_as_a_ratio_only_where_it_matters_little():
+    def pooled(mean, others):
+        rows = [(2, 1.5, others, 3, 2, others), (3, 2, 25, mean, 5, 25)]
+        table = pd.DataFrame(rows, columns=MEANS.columns)
+        return br.meta_analysis(table, **BY_MEANS, measure="ROM", effects="fixed").effect()
+
+    assert pooled(2.5, others=500).median == pytest.approx(2 / 3, rel=0.01)
+    for mean, others in [(1.9, 500), (2.5, 20)]:
+        with pytest.raises(br.InputError, match=f"Study '2' has a mean only {mean} standard errors"):
+            pooled(mean, others)
 
 
 @pytest.mark.parametrize("measure", ["SMD", "ROM"])
