@@ -264,7 +264,8 @@ def _stance(name: str, question: Question, probability: float | None = None) -> 
     if math.isinf(margin := question.margins()[0]):
         raise InputError(
             f"No {name} prior follows from an important difference of {question.mcid_words()}, "
-            "because the risk cannot move that far. mcid is a proportion: 0.011 is 1.1 points."
+            "because no effect moves that risk so far. Give a distribution, such as "
+            'prior="normal(0, 0.5)", or give mcid_ratio. mcid is a proportion: 0.011 is 1.1 points.'
         )
     mean, centre, tail = {
         "skeptical": (0, "no effect", "an important benefit"),

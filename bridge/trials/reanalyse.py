@@ -1,5 +1,6 @@
 """`reanalyse`: one published trial under one prior or several."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -18,6 +19,7 @@ from bridge.trials.wording import model_text
 
 DEFAULT_INTERCEPT_PRIOR = "student_t(3, 0, 2.5)"  # brms's, for a binomial model
 MOST_PRIORS = 1000
+_DECISIVE_SCORE = 5  # binomial standard errors
 type Priors = Prior | str | Sequence[Prior | str] | Mapping[str, Prior | str]
 
 
@@ -54,7 +56,8 @@ def reanalyse(
         rates give "IRR". An estimate may be any of these, or "RR", "HR", "ratio" or "RD".
     prior : a `Prior`; text such as "normal(0, 0.35)", which for a ratio is on the log scale; "skeptical",
         "non-informative", "enthusiastic" or "pessimistic"; or a list or dict of these. By default all four
-        stances, or only the non-informative one when no important difference is given.
+        stances, or only the non-informative one when no important difference is given or the control
+        arm's estimated risk cannot move by `mcid`.
     intercept_prior : for the average of the two arms' log odds, log rates or means. By default brms's
         student_t(3, 0, 2.5) for counts, Jeffreys's for rates, and flat for means.
     control_prior : in its place, a prior for the control arm, such as one from historical controls.
@@ -70,9 +73,17 @@ def reanalyse(
     question = Question.checked(
         trial.measure.code, better, baseline_risk, mcid, mcid_ratio, _control_risk(trial)
     )
-    question.at_control_risk().check_answerable()
+    (question.at_control_risk() if _control_rules_out(trial, question) else question).check_answerable()
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w.]*", name) or name == "Intercept":
         raise InputError(f"name must be a variable's name, such as 'treatment', not {name!r}.")
+    notes: list[str] = []
+    if prior is None and question.is_joint and question.at_control_risk().rules_out_important_benefit:
+        prior = "non-informative"
+        notes.append(
+            f"Only the non-informative prior is used. The other stances are scaled to the effect that moves "
+            f"the control arm's estimated risk by mcid, and none gives {question.at_control_risk().mcid_words()}. "
+            'Give priors of your own, such as prior="normal(0, 0.5)", or give mcid_ratio in place of mcid.'
+        )
     priors = _named_priors(prior, question.at_control_risk(), trial)
     baseline = _baseline_prior(trial, intercept_prior, control_prior)
     model = two_arm_model_of(trial, baseline, control_prior is not None)
@@ -103,6 +114,7 @@ def reanalyse(
         },
         seed=seed,
         versions=versions(),
+        notes=notes,
         extras=grid_extras(dict(zip(elements, grids, strict=True))),
     )
     fit._likelihood = likelihood
@@ -114,6 +126,15 @@ def _control_risk(trial: Trial) -> float | None:
         return None
     # No ratio moves a risk of 0 or 1, so there the mean under Jeffreys's prior stands in.
     return (control.events + control.has_zero_cell / 2) / (control.patients + control.has_zero_cell)
+
+
+def _control_rules_out(trial: Trial, question: Question) -> bool:
+    """Whether the control arm's count shows that its true risk has no room to move by `mcid`."""
+    if not (isinstance(trial, TwoArms) and isinstance(control := trial.control, Counts) and question.mcid):
+        return False
+    movable = control.events if question.sign < 0 else control.patients - control.events
+    needed = question.mcid * control.patients
+    return needed - movable > _DECISIVE_SCORE * math.sqrt(needed * (1 - question.mcid))
 
 
 def _named_priors(given: Priors | None, question: Question, trial: Trial) -> list[Prior]:

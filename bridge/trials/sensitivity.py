@@ -122,7 +122,7 @@ class TippingPoint(Shown):
     ----------
     sd : on the analysis scale. A narrower prior overturns the claim. NaN when no such prior supports it.
     interval : the central 95% of that prior, on the reported scale.
-    prior_important_benefit : the chance that it gives an important benefit; NaN with no important difference.
+    prior_important_benefit : the chance that it gives an important benefit; NaN if no effect marks one.
     most : the highest probability that the claim reaches under any prior centred on no effect.
     """
 
@@ -157,7 +157,9 @@ def tipping_point(
             f"{number(sd, 3)}. Such a skeptic is 95% sure that the {question.measure.words} lies between "
             f"{number(lower, 3)} and {number(upper, 3)}"
         )
-        if question.has_mcid:
+        # An estimated risk too small to move by mcid leaves no one effect at which benefit is important.
+        is_unplaced = question.is_joint and question.at_control_risk().rules_out_important_benefit
+        if question.has_mcid and not is_unplaced:
             chance = NormalDist(0, sd).cdf(-abs(question.at_control_risk().margins()[0]))
             words += f", and gives an important benefit a {100 * chance:.3g}% chance"
             words += " at the control arm's estimated risk" if question.is_joint and question.mcid else ""

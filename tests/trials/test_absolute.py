@@ -223,3 +223,26 @@ def test_counts_saved_by_the_first_release_give_the_answers_they_gave():
     answers = json.loads((saved / "counts.json").read_text())
     assert fit.table().iloc[0].to_dict() == pytest.approx(answers, rel=1e-9)
     assert "2.87% is taken as known" in repr(fit)
+
+
+@pytest.mark.parametrize(("better", "events"), [("lower", (1, 2)), ("higher", (19, 18))])
+def test_an_important_difference_may_exceed_the_observed_control_risk(better, events):
+    arms = [(count, 20) for count in events]
+    effect = br.reanalyse(*arms, mcid=0.1, better=better, **FLAT).effect()
+    expected = 1 - share_below(stats.beta(1, 19), stats.beta(2, 18), 0.1)
+    assert effect.prob_important_benefit() == pytest.approx(expected, abs=TOLERANCE)
+    assert np.isnan(effect.tipping_point(0.6).prior_important_benefit)
+    with pytest.raises(br.InputError, match=r"If it is 0\.9%, write 0\.009"):
+        br.reanalyse(*arms, mcid=0.9, better=better, **FLAT)
+
+
+@pytest.mark.parametrize(("events", "mcid"), [((0, 0), 0.011), ((3, 4), 0.05)])
+def test_the_default_leaves_out_stances_that_have_no_scale(events, mcid):
+    arms = [(count, 100) for count in events]
+    with pytest.warns(UserWarning, match="Only the non-informative prior.*prior="):
+        fit = br.reanalyse(*arms, mcid=mcid)
+    pd.testing.assert_frame_equal(
+        fit.table(), br.reanalyse(*arms, mcid=mcid, prior="non-informative").table()
+    )
+    with pytest.raises(br.InputError, match=r"No skeptical prior.*prior="):
+        br.reanalyse(*arms, mcid=mcid, prior="skeptical")
