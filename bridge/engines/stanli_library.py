@@ -99,13 +99,17 @@ def sample(
     return Chains(positions, dict(zip(stanli.SAMPLER_COLUMNS, np.moveaxis(stats, 2, 0), strict=True)), rows)
 
 
-def row(model: Any, position: Floats, width: int, seed: int) -> Floats | None:
-    """The `width` columns of a draw at `position`, or None where the program raises an error there."""
+def row(model: Any, position: Floats, width: int, seed: int | None) -> Floats | None:
+    """The `width` columns of a draw at `position`, or None where the program raises an error there.
+
+    With no seed, its random numbers follow on from the last call's.
+    """
     import stanli
 
     library, handle = stanli._lib, ctypes.c_void_p(model._m)
     position, values = np.array(position, float).reshape(model.n_unconstrained), np.empty(width)
-    library.stanli_wa_seed(handle, ctypes.c_uint32(seed))
+    if seed is not None:
+        library.stanli_wa_seed(handle, ctypes.c_uint32(seed))
     write = library.stanli_wa_row if library.stanli_wa_n_columns(handle) else library.stanli_constrain
     return None if write(handle, stanli._dptr(position), stanli._dptr(values)) else values
 
