@@ -31,6 +31,14 @@ _ZERO_CELL = (
     "An arm has no events, or nothing but events, so the answers lean on the priors. "
     "A very wide prior overstates the effect here: try one that holds only plausible ratios."
 )
+_HALF_EVENT = (
+    "An arm has no events, so the answers lean on the priors. Its rate comes from the default prior of the "
+    "intercept, which acts as half an event in each arm: try a control_prior that holds only plausible rates."
+)
+_NO_EVENTS = (
+    "Neither arm has an event, so the trial says nothing of the ratio by itself. "
+    "The answers come from the priors and the times at risk."
+)
 
 
 class Reanalysis(IntegratedResult):
@@ -177,17 +185,24 @@ class Reanalysis(IntegratedResult):
     def cautions(self) -> list[str]:
         """The notes, and a sentence for a zero cell and for each prior that the data contradict."""
         conflicts = {name: self.effect(name).conflict() for name in self.priors}
-        trial = self.trial
-        is_sparse = isinstance(trial, TwoArms) and trial.measure.code == "OR" and trial.has_zero_cell
         return (
             self.notes
-            + [_ZERO_CELL] * is_sparse
+            + self._zero_cell_notes()
             + [
                 f"The data conflict with the prior '{name}' (p {'< 0.001' if p < 0.001 else f'= {p:.2g}'})."
                 for name, p in conflicts.items()
                 if p < CONFLICT_LEVEL
             ]
         )
+
+    def _zero_cell_notes(self) -> list[str]:
+        trial = self.trial
+        if not (isinstance(trial, TwoArms) and trial.has_zero_cell):
+            return []
+        if not isinstance(trial.control, Rate):
+            return [_ZERO_CELL]
+        is_empty = trial.treated.has_zero_cell and trial.control.has_zero_cell
+        return [_ZERO_CELL if self.baseline_prior else _HALF_EVENT] + [_NO_EVENTS] * is_empty
 
     def display(self) -> Display:
         heading = f"Trial: {self.trial}.\n{self.question.describe()}"

@@ -246,3 +246,13 @@ def test_the_default_leaves_out_stances_that_have_no_scale(events, mcid):
     )
     with pytest.raises(br.InputError, match=r"No skeptical prior.*prior="):
         br.reanalyse(*arms, mcid=mcid, prior="skeptical")
+
+
+@pytest.mark.parametrize("control_prior", [None, "normal(-3, 1)"])
+@pytest.mark.parametrize("events", [(0, 0), (0, 4), (4, 0), (1, 4)])
+def test_a_rate_with_no_events_is_noted(events, control_prior):
+    fit = br.reanalyse((events[0], 1000), (events[1], 50), measure="IRR", control_prior=control_prior)
+    notes = " ".join(fit.cautions())
+    assert ("lean on the priors" in notes) == (0 in events)
+    assert ("half an event" in notes) == (0 in events and control_prior is None)
+    assert ("Neither arm" in notes) == (events == (0, 0))
