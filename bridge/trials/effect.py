@@ -165,7 +165,7 @@ class Effect(Shown):
     ) -> pd.DataFrame:
         """The probability of a risk reduction beyond each difference (rows), at each baseline risk (columns).
 
-        By default the risks run from 1% to 10% and the differences from 0 to 5 points, or further for a
+        By default the risks run from 1% to 10% and the differences from 0 to 5 points, scaled for a rarer or
         commoner event. A reduction as large as the risk itself has probability 0.
         """
         risks, gains = self.question.grid(baseline_risks, differences)

@@ -152,10 +152,9 @@ class Question:
     def grid(self, baseline_risks: ArrayLike | None, differences: ArrayLike | None) -> tuple[Floats, Floats]:
         """Baseline risks and differences in risk, checked; by default ranges that suit this baseline risk."""
         if baseline_risks is None:
-            step = next(
-                step for step in (0.001, 0.01, 0.05, 0.09) if step > 0.05 or self._typical <= 5 * step
-            )
-            risks = np.arange(1, 10) / 10 if step > 0.05 else np.round(step * np.arange(1, 11), 10)
+            steps = [*(10.0**power for power in range(-10, -1)), 0.05]
+            step = next((step for step in steps if self._typical <= 5 * step), None)
+            risks = np.arange(1, 10) / 10 if step is None else np.round(step * np.arange(1, 11), 10)
         else:
             risks = checks.each(checks.proportion, "baseline risk", baseline_risks)
         if differences is None:

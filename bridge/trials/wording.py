@@ -10,6 +10,7 @@ from bridge.trials.question import Question
 from bridge.trials.ratio_of_means import means_of_ratio
 from bridge.trials.trial import Counts, Estimate, Means, Rate, Trial
 
+_MOST_PLACES = 8  # beyond this, an exponent is easier to read
 _PROBABILITIES = {
     "p_benefit": "P(benefit)",
     "p_important_benefit": "P(important)",
@@ -39,6 +40,14 @@ def with_interval(median: float, lower: float, upper: float) -> str:
     return f"{number(median, digits)} ({number(lower, digits)} to {number(upper, digits)})"
 
 
+def _in_points(median: float, lower: float, upper: float) -> str:
+    """Two decimals, or as many as give the interval's width two digits."""
+    places = max(2, 1 - math.floor(math.log10(upper - lower))) if upper > lower else 2
+    if places > _MOST_PLACES:
+        return with_interval(median, lower, upper)
+    return f"{median:z.{places}f} ({lower:z.{places}f} to {upper:z.{places}f})"
+
+
 def _needed(nnt: float) -> str:
     if abs(nnt) >= 1e6:
         return "over a million"
@@ -56,7 +65,7 @@ def answers_table(answers: pd.DataFrame, question: Question) -> pd.DataFrame:
     if "arr" in answers:
         points = 100 * answers[["arr", "arr_lower", "arr_upper"]].to_numpy()
         label = "risk reduction" if question.better == "lower" else "gain"
-        columns[f"{label}, points"] = ["{:z.2f} ({:z.2f} to {:z.2f})".format(*row) for row in points]
+        columns[f"{label}, points"] = [_in_points(*row) for row in points]
         columns["NNT"] = [_needed(nnt) for nnt in answers["nnt"]]
     if "rate_reduction" in answers:
         rates = answers[["rate_reduction", "rate_reduction_lower", "rate_reduction_upper"]].to_numpy()

@@ -1,6 +1,7 @@
 """Absolute quantities from the joint posterior of both arms, against closed forms and plain quadrature."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -256,3 +257,16 @@ def test_a_rate_with_no_events_is_noted(events, control_prior):
     assert ("lean on the priors" in notes) == (0 in events)
     assert ("half an event" in notes) == (0 in events and control_prior is None)
     assert ("Neither arm" in notes) == (events == (0, 0))
+
+
+@pytest.mark.parametrize("patients", [2_000, 2_172_000, 10**9])
+def test_a_rare_event_keeps_its_digits_in_print_and_its_scale_in_plots(patients):
+    fit = br.reanalyse((8, patients), (30, patients))
+    effect = fit.effect()
+    points = 100 * effect.risk_reduction()[["median", "lower", "upper"]].to_numpy()
+    printed = re.search(r"points +(\S+) \((\S+) to (\S+)\)", repr(effect)).groups()
+    assert list(map(float, printed)) == pytest.approx(points, abs=0.05 * np.ptp(points))
+    risks = effect.risk_grid().columns
+    assert risks[0] < 2 * 30 / patients <= risks[-1]
+    for kind in ("risk_reduction", "baseline_risks"):
+        assert points[0] < effect.plot(kind).get_xlim()[1] < 20 * points[0]
