@@ -1,7 +1,7 @@
 """`bcea`: from arrays, tables, files or a fit to a checked analysis."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,9 @@ from bridge.cea.false_arms import true_arms
 from bridge.cea.layouts import Found
 from bridge.cea.r_inputs import Arguments, r_arguments, r_outcome
 from bridge.cea.values import Units
+from bridge.data.coincidence import sample_rows
+from bridge.data.summaries import MOST_IN_BLOCK
+from bridge.data.summary_rows import find_summaries
 from bridge.data.tables import read_table
 from bridge.errors import InputError, listing
 from bridge.result.result import Result
@@ -76,15 +79,16 @@ def bcea(
         draws = eff.draws(interventions)
     elif cost is not None:
         found = _pair(r_outcome(eff, "effect"), r_outcome(cost, "cost"))
+        found = found if _is_table(eff) else _only_draws(found)
         draws = _checked(_only_arms(found, interventions), interventions)
     elif saved := r_arguments(eff, columns or {}):
-        draws, labels = _saved_draws(saved, interventions)
+        draws, label = _saved_draws(saved, interventions)
         if ref is None:
-            ref = None if saved.ref is None else labels[saved.ref]
-            comparison = (
-                comparison if comparison is not None else [labels[arm] for arm in saved.comparison] or None
-            )
-        k = saved.k if k is None and Kmax is None else k
+            ref = None if saved.ref is None else label(saved.ref, "ref")
+            if comparison is None:
+                comparison = [label(arm, ".comparison") for arm in saved.comparison] or None
+        if k is None and Kmax is None:  # as in BCEA, k overrides Kmax
+            k, Kmax = saved.k, saved.highest if saved.k is None else None
     elif _is_table(eff):
         found = layouts.one_table(read_table(eff), columns, interventions)
         draws = _checked(_only_arms(found, interventions), interventions)
@@ -129,18 +133,52 @@ class _Nodes:
         )
 
 
-def _saved_draws(saved: Arguments, interventions: Interventions) -> tuple[Draws, list[str]]:
-    """The draws, and the final label of each of the file's columns."""
+def _saved_draws(saved: Arguments, interventions: Interventions) -> tuple[Draws, Callable[[Arm, str], str]]:
+    """The draws, and what gives the final label of an arm that one of the file's arguments names."""
     found = _only_arms(_pair(saved.effect, saved.cost), saved.labels or interventions)
-    count = found.effect.shape[1]
-    if count < saved.effect.shape[1] and saved.ref is not None:
-        raise InputError("The file's ref counts columns that are not arms. Remove them.")
+    count, headings = found.effect.shape[1], found.labels or []
     if saved.labels:
         if len(saved.labels) != count:
             raise InputError(f"The file names {len(saved.labels)} interventions, but has {count} arms.")
         found = replace(found, labels=saved.labels)  # by position, as in BCEA
     labels, order = named_arms(found.labels, count, interventions)
-    return _checked(found, interventions), [labels[order.index(arm)] for arm in range(count)]
+
+    def label(arm: Arm, argument: str) -> str:
+        if isinstance(arm, str):
+            names = headings if arm in headings and arm not in saved.labels else found.labels or labels
+            arm = arm_position(names, arm, f"The file's {argument}")
+        elif count < saved.effect.shape[1]:
+            raise InputError(f"The file's {argument} counts columns that are not arms. Remove them.")
+        return labels[order.index(arm)]
+
+    return _checked(found, interventions), label
+
+
+def _only_draws(found: Found) -> Found:
+    """Arrays less their summary rows. The search is slow beside the analysis, so an outlying row must prompt it."""
+    if not (edge := min(MOST_IN_BLOCK, len(found.effect) // 4)):
+        return found
+    # Fixed costs have no row of totals.
+    outcomes = [values for values in (found.effect, found.cost) if values.strides[0]]
+    if not any(_has_outlying_end(values, edge) for values in outcomes):
+        return found
+    verdict = find_summaries(pd.DataFrame(np.hstack(outcomes)))
+    verdict.refuse_doubtful("The array of draws", table="pd.DataFrame(data)")
+    if not verdict.certain:
+        return found
+    rows = verdict.kept(len(found.effect), "The array of draws")
+    ids = None if found.ids is None else found.ids[rows]
+    return replace(found, effect=found.effect[rows], cost=found.cost[rows], ids=ids)
+
+
+def _has_outlying_end(values: Floats, edge: int) -> bool:
+    """Whether a row at either end lies well outside the others' range in half the columns, as a sum or an SD does."""
+    ends, body = np.vstack([values[:edge], values[-edge:]]), values[edge:-edge]
+    body = body[sample_rows(len(body))]
+    with np.errstate(invalid="ignore"):  # missing and infinite draws are refused later
+        low, high = body.min(axis=0), body.max(axis=0)
+        is_outside = np.maximum(low - ends, ends - high) > (high - low) / 4
+    return bool((2 * is_outside.sum(axis=1) >= max(np.count_nonzero(high > low), 1)).any())
 
 
 def _only_arms(found: Found, interventions: Interventions) -> Found:

@@ -18,14 +18,15 @@ _NAMES = {"effect": ("eff", "e", "effect", "effects"), "cost": ("cost", "c", "co
 
 @dataclass(frozen=True)
 class Arguments:
-    """What a file says of an analysis. Arms are positions from 0."""
+    """What a file says of an analysis. Arms are positions from 0, or names."""
 
     effect: Any
     cost: Any
     labels: list[str]
-    ref: int | None
-    comparison: list[int]
+    ref: int | str | None
+    comparison: list[int | str]
     k: Any
+    highest: Any
 
 
 def _objects(source: Any) -> dict[str, RValue]:
@@ -56,8 +57,10 @@ def _converted(value: RValue) -> Any:
     numbers, axes = value.numbers, value.attribute("dimnames").elements
     if numbers.ndim == 1 and value.names:
         return pd.Series(numbers, value.names)
-    if numbers.ndim != 2 or len(axes) != 2:
+    if numbers.ndim != 2:
         return numbers
+    if len(axes) != 2:  # as an array, one that lies on its side is refused
+        return pd.DataFrame(numbers) if len(numbers) > numbers.shape[1] else numbers
     return pd.DataFrame(numbers, axes[0].strings or None, axes[1].strings or None)
 
 
@@ -103,8 +106,14 @@ def r_arguments(source: Any, columns: Mapping[str, str]) -> Arguments | None:
     def given(*names: str) -> RValue:
         return next((objects[name] for name in names if objects.get(name)), RValue())
 
-    def positions(name: str) -> list[int]:
-        numbers = given(name).numbers.ravel() if _is_numeric(given(name)) else np.array([])
+    def arms(name: str) -> list[int | str]:
+        if not (value := given(name)) or "data.frame" in value.classes:
+            return []
+        if value.strings or "factor" in value.classes:
+            return [str(label) for label in np.ravel(to_python(value))]
+        if not _is_numeric(value):
+            raise InputError(f"{source} has a {name} that is neither the name nor the position of an arm.")
+        numbers = value.numbers.ravel()
         if not np.isin(numbers, np.arange(1, effects.shape[-1] + 1)).all():
             raise InputError(
                 f"{source} has {name} = {listing(numbers)}, which is not the position of an arm."
@@ -112,12 +121,17 @@ def r_arguments(source: Any, columns: Mapping[str, str]) -> Arguments | None:
         return [int(number) - 1 for number in numbers]
 
     effects, labels, k = _converted(effect), given("interventions", "treats"), given("k")
+    if len(refs := arms("ref")) > 1:
+        raise InputError(f"{source} has {len(refs)} values of ref, but one arm is the reference.")
+    if (highest := given("Kmax")) and not _is_numeric(highest):
+        raise InputError(f"{source} has a Kmax that is not a number.")
     return Arguments(
         effects,
         _converted(cost),
         np.ravel(to_python(labels)).astype(str).tolist() if labels else [],
-        next(iter(positions("ref")), None),
-        positions(".comparison"),
+        refs[0] if refs else None,
+        arms(".comparison"),
         # In a workspace, a lone k is more likely a loop's index than a grid of thresholds.
-        k.numbers if _is_numeric(k) and (k.numbers.size > 1 or given("ref")) else None,
+        k.numbers if _is_numeric(k) and (k.numbers.size > 1 or refs) else None,
+        highest.numbers if highest else None,
     )

@@ -34,6 +34,17 @@ def last_place(values: Floats) -> Floats:
     return places
 
 
+def rounding_unit(values: Floats) -> Floats:
+    """To what each cell may be rounded, if its column (along the first axis) has fixed places or fixed figures."""
+    sizes = np.abs(np.nan_to_num(values).clip(-1e15, 1e15))
+    tens = np.where(sizes[..., None] % _POWERS[:16] == 0, _POWERS[:16], 0).max(axis=-1)
+    places = np.maximum(last_place(values), tens)
+    leading = 10 ** np.floor(np.log10(np.where(sizes > 0, sizes, 1e-300)))
+    figures = (leading / places).max(axis=0)
+    units: Floats = np.maximum(places.min(axis=0), leading / figures)
+    return np.where(sizes.any(axis=0), units, 0)
+
+
 class Measure:
     """A column of numbers, with NaN for anything else."""
 

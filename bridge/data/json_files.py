@@ -2,12 +2,15 @@
 
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bridge.data import limits
 from bridge.data.data_file import DataFile
 from bridge.data.r_values import check_distinct
 from bridge.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # JSON has no such numbers, so jsonlite writes them as text.
 _NUMBERS_AS_TEXT = {"NA": math.nan, "NaN": math.nan, "Inf": math.inf, "-Inf": -math.inf}
@@ -35,7 +38,44 @@ def read_json(source: DataFile, text: str) -> dict[str, Any]:
         raise InputError(f'{source} should hold named values, as in {{"y": [1, 2]}}, or a list of records.')
     for name, value in contents.items():
         _check_depth(value, name, source)
+    if source.name is None and _is_keyed_by_name(contents):
+        return {"table": _named_rows(contents, source)}
     return _columns(contents, source)
+
+
+def _is_keyed_by_name(contents: dict[str, Any]) -> bool:
+    """Whether these are columns of single values that mostly share their keys, as in {"Lee": 9, "Kim": 5}."""
+    columns = list(contents.values())
+    if (
+        len(columns) < 2
+        or not all(isinstance(c, dict) for c in columns)
+        or all(map(_is_keyed_by_row, columns))
+    ):
+        return False
+    if any(isinstance(cell, list | dict) for column in columns for cell in column.values()):
+        return False
+    keys = len(set().union(*columns))
+    return keys > 1 and all(2 * len(column) > keys for column in columns)
+
+
+def _named_rows(contents: dict[str, dict[str, Any]], source: DataFile) -> pd.DataFrame:
+    """The rows' names come first, in X1, as they do from a CSV file that leaves them without a heading."""
+    import pandas as pd
+
+    keys = list(dict.fromkeys(key for column in contents.values() for key in column))
+    limits.check_cells(len(keys) * len(contents), source)
+    lines = [_with_numbers([column.get(key) for key in keys]) for column in contents.values()]
+    names, crosswise = list(contents), [list(line) for line in zip(*lines, strict=True)]
+    if any(map(_is_mixed, lines)) and not any(map(_is_mixed, crosswise)):  # written row by row
+        names, keys, lines = keys, names, crosswise
+    heading = "X1"
+    while heading in names:
+        heading += "_"
+    return pd.DataFrame(dict(zip([heading, *names], [keys, *lines], strict=True)))
+
+
+def _is_mixed(cells: list[Any]) -> bool:
+    return len({isinstance(cell, str) for cell in cells if cell is not None}) > 1
 
 
 def _check_depth(value: Any, name: str, source: DataFile) -> None:

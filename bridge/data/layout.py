@@ -13,7 +13,7 @@ from bridge.data.cells import cell_text, typed_table, whole_if_possible
 from bridge.data.data_file import DataFile
 from bridge.data.numbers import MISSING, Cell, Column, decimal_mark, is_number
 from bridge.data.r_values import check_distinct
-from bridge.data.summary_rows import find_summaries
+from bridge.data.summary_rows import UNSETTLED, find_summaries
 from bridge.errors import InputError
 
 type Row = Sequence[Cell]
@@ -117,6 +117,8 @@ def grid_table(grid: Grid) -> pd.DataFrame:
     table = _retyped(grid, table, columns, lines, kept)
     if columns[0].name == "X1" != names[0] and are_row_numbers([columns[0].cells[row] for row in kept]):
         del table["X1"]
+    if verdict.doubtful:
+        table.attrs[UNSETTLED] = verdict.doubt(grid.source, lines)
     return table
 
 

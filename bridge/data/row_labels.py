@@ -9,13 +9,14 @@ import pandas as pd
 from bridge.arrays import Array, Floats, Integers
 from bridge.data.coincidence import sample_rows
 from bridge.data.counters import counts_rows
-from bridge.data.summaries import MOST_IN_BLOCK
+from bridge.data.summaries import DOUBTFUL, MOST_IN_BLOCK
 
 SET_APART, UNUSUAL, LIKE_OTHERS = 1e-7, 0.1, 100  # what a row's labels do to the odds that it is data
 _MOST_MEASURES = 8
 _MOST_GROUPS = 12
+_GAP = 3  # how many times a total of some rows exceeds every row of data
 # These words prove nothing alone: a trial may well be called TOTAL.
-_SUMMARY = re.compile(r"(grand |sub-?)?totals?\b.{0,20}|(sum|overall|all|mean|average):?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand |sub-?)?totals?\b.{0,20}|(sum|overall|all|mean|average):?", re.IGNORECASE)
 
 
 def _form(label: str) -> str:
@@ -137,7 +138,7 @@ class Rows:
 
     def _is_named_as_summary(self, row: int) -> bool:
         cells = (field.cells.array[row] for field in self._labels if not field.is_group)
-        return any(isinstance(cell, str) and _SUMMARY.fullmatch(cell.strip()) for cell in cells)
+        return any(isinstance(cell, str) and SUMMARY.fullmatch(cell.strip()) for cell in cells)
 
     def _has_gap(self, row: int) -> bool:
         return any(field.is_full and field.is_blank[row] for field in self._fields)
@@ -163,18 +164,24 @@ class Rows:
         return all(field.is_blank[row] for field in self._fields if not field.is_index)
 
     def giants(self) -> list[int]:
-        """Rows at either end that outweigh the rest together in every column, as a total that is out of date does."""
+        """Rows at either end that are too large to be data, as a total that is out of date is."""
         columns = self.measures()
-        if len(columns) < 2 or (count := len(columns[0])) < 3 * MOST_IN_BLOCK:
+        if len(columns) < 2:
             return []
-        ends = np.r_[:MOST_IN_BLOCK, count - MOST_IN_BLOCK : count]
-        cells = np.abs([values[ends] for values in columns])
-        sums = np.abs([np.nansum(values[MOST_IN_BLOCK:-MOST_IN_BLOCK]) for values in columns])[:, None]
-        tops = np.array([np.fmax.reduce(np.abs(v[MOST_IN_BLOCK:-MOST_IN_BLOCK])) for v in columns])[:, None]
-        is_large = (2 * cells > sums) & (cells > 20 * tops) & (tops > 0)
-        return [
-            int(row) for row in ends[(is_large.sum(axis=0) > 1) & (is_large | np.isnan(cells)).all(axis=0)]
-        ]
+        count = len(columns[0])
+        ends = np.union1d(
+            np.arange(min(MOST_IN_BLOCK, count)), np.arange(max(count - MOST_IN_BLOCK, 0), count)
+        )
+        cells = np.array([values[ends] for values in columns])
+        is_giant = np.array([self.oddity(row) < DOUBTFUL for row in ends.tolist()])
+        if is_giant.any():  # a label that sets a row apart needs little to bear it out
+            tops = [
+                np.fmax.reduce(np.abs(np.delete(values, ends[is_giant])), initial=0) for values in columns
+            ]
+            is_giant &= 2 * (np.abs(cells.T) > 1.5 * np.array(tops)).sum(axis=1) > len(columns)
+        if count >= 3 * MOST_IN_BLOCK:
+            is_giant |= _are_stale_totals(cells, [values[MOST_IN_BLOCK:-MOST_IN_BLOCK] for values in columns])
+        return [int(row) for row in ends[is_giant]]
 
     def strays(self, last: int) -> list[int]:
         """Rows of numbers whose labels alone put them in doubt. An identifier such as 12b does not."""
@@ -193,3 +200,34 @@ class Rows:
                     int(r) for r, text in texts.items() if not re.fullmatch(r"\w*\d+[ -]?\w?", str(text))
                 }
         return sorted(rows)
+
+
+def _are_stale_totals(cells: Floats, body: list[Floats]) -> Array:
+    """Which of these cells' rows, shaped (column, row), outweigh the body or are like a sum of part of it."""
+    sizes, is_blank = np.abs(cells), np.isnan(cells)
+    body = [values[~np.isnan(values)] for values in body]
+    sums, means, spreads, tops = np.array(
+        [(v.sum(), v.mean(), v.std(), np.abs(v).max()) if len(v) else (0.0,) * 4 for v in body]
+    ).T[..., None]
+
+    def stand_clear(is_high: Array, is_scaled: bool) -> Array:
+        """Skewed rows that are sorted by size climb to the largest by wide steps, but with no gap like a total's."""
+        is_high = is_high & (tops > 0)
+        below = np.maximum(tops, np.where(is_high | is_blank, 0, sizes).max(axis=1, keepdims=True))
+        gap = np.maximum(_GAP, below / np.abs(means)) if is_scaled else _GAP
+        clear: Array = is_high & (sizes > gap * below)
+        return clear
+
+    rest = sums + np.where(sizes <= 20 * tops, cells, 0).sum(axis=1, keepdims=True)
+    is_large = stand_clear(sizes > 20 * tops, is_scaled=False) & (2 * sizes > np.abs(rest))
+    outweighs = (is_large.sum(axis=0) > 1) & (is_large | is_blank).all(axis=0)
+
+    is_beyond = stand_clear(sizes > _GAP * tops, is_scaled=True)
+    is_beyond &= (is_beyond | ~(sizes > _GAP * tops)).all(axis=1, keepdims=True)
+    # A sum of m rows is near m times the mean in every column. The steadiest column gives m.
+    steadiness = np.where(is_beyond, np.abs(means) / (spreads + 1e-9 * tops), -1)
+    parts = np.take_along_axis(cells / means, steadiness.argmax(axis=0)[None], axis=0)
+    fits = np.abs(cells - parts * means) <= 3 * spreads * np.sqrt(parts) + 0.1 * parts * np.abs(means)
+    is_like_sum = 4 * (~fits & ~is_blank).sum(axis=0) <= (~is_blank).sum(axis=0)
+    found: Array = outweighs | (is_like_sum & (is_beyond.sum(axis=0) > 1))
+    return found

@@ -12,10 +12,12 @@ from bridge.data.coincidence import Measure, joint_chance
 DOUBTFUL, CERTAIN = 1e-3, 1e-8  # odds that a row of data would look so much like a summary
 MOST_IN_BLOCK = 16
 _TELLING = 0.05  # a likelier match than this counts for nothing, however the row is labelled
+_UNEXPLAINED = 30  # the odds against a block, for each row in it that looks like data
+_MOST_UNKNOWN = 3  # statistics that we do not know, at the head of a block
 _LEVELS = np.array([0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975])
 _NAMES = (
     *("sum", "mean", "standard deviation", "standard deviation", "variance", "standard error", "count"),
-    *("lower 95% limit", "upper 95% limit", "minimum", "maximum"),
+    *("coefficient of variation", "lower 95% limit", "upper 95% limit", "minimum", "maximum"),
     *[f"{100 * level:g}% quantile" for level in _LEVELS] * 3,
 )
 # The many rarer statistics give chance many more tries.
@@ -31,6 +33,7 @@ class Match:
     row: int
     statistic: str
     odds: float
+    is_clear: bool = True  # whether the numbers show which statistic it is, with no help from a label
 
 
 def _odds(chance: Floats, hits: Array, filled: Array, is_sum: Array, oddity: Floats) -> Floats:
@@ -55,7 +58,7 @@ def _statistics(measure: Measure, values: Floats, in_block: Array) -> tuple[Floa
     total, squares = core.sum() + edge.sum(axis=1), np.square(core).sum() + np.square(edge).sum(axis=1)
     mean, spread = centre + total / count, (squares - total**2 / count).clip(0)
     sd = np.sqrt(spread / (count - 1))
-    moments = [mean * count, mean, sd, np.sqrt(spread / count), sd**2, sd / np.sqrt(count), count]
+    moments = [mean * count, mean, sd, np.sqrt(spread / count), sd**2, sd / np.sqrt(count), count, sd / mean]
 
     # Quantiles as R, Excel's PERCENTILE.EXC and Stata define them: Hyndman and Fan's types 7, 6 and 2.
     n, share = count[:, None], np.round(count[:, None] * _LEVELS, 6)
@@ -96,13 +99,17 @@ def end_block(measures: Sequence[Measure], oddity: Oddity, at_top: bool, tries: 
         return []
     oddities = np.array([oddity(row) for row in rows.tolist()])
     odds = _odds(product, hits, filled[:, None], is_sum, oddities[:, None]) * _TRIES * tries
-    unexplained = np.where(filled == 0, 1.01, np.where(oddities < DOUBTFUL, 0.5, 30))
+    unexplained = np.where(filled == 0, 1.01, np.where(oddities < DOUBTFUL, 0.5, _UNEXPLAINED))
 
     def score(own: Floats, block: Array) -> Floats:
         total: Floats = np.log(np.where(block, np.where(own < 1, own, unexplained), 1)).sum(axis=-1)
         return total
 
     scores = score(odds.min(axis=-1), in_block)
+    # One row's label is no reason to doubt the rows beside it: only arithmetic takes in those that look like data.
+    unaided = odds.min(axis=-1) / oddities.clip(max=1)
+    is_inner_data = (odds.min(axis=-1) >= 1)[:, ::-1].diagonal() & (unexplained[::-1] == _UNEXPLAINED)
+    scores[is_inner_data & (score(unaided, in_block) >= np.log(DOUBTFUL))] = np.inf
     if scores[block := int(scores.argmin())] >= np.log(DOUBTFUL):
         return []
     others = slice(block + 1, None) if at_top else slice(count - block - 1)
@@ -115,9 +122,16 @@ def end_block(measures: Sequence[Measure], oddity: Oddity, at_top: bool, tries: 
         own[place] *= joint / matched[columns].prod() if joint < _TELLING else np.inf
     if score(own, in_block[block]) >= np.log(DOUBTFUL) or own.min() >= DOUBTFUL:
         return []
+    places = np.flatnonzero(in_block[block])
+    is_clear = own < _TELLING * oddities.clip(max=1)
+    # After a long run of rows that look like data, it is the summaries that are out of date.
+    if (added := int(np.argmax((own[places] < 1) | (unexplained[places] != _UNEXPLAINED)))) > _MOST_UNKNOWN:
+        places, odds_left = places[added:], np.ones(size)
+    else:
+        odds_left = own.clip(max=1)
     return [
-        Match(int(rows[place]), _NAMES[statistics[place]] if own[place] < 1 else "", min(own[place], 1))
-        for place in np.flatnonzero(in_block[block])
+        Match(int(rows[p]), _NAMES[statistics[p]] if own[p] < 1 else "", odds_left[p], bool(is_clear[p]))
+        for p in places
     ]
 
 

@@ -14,6 +14,8 @@ from bridge.data.summaries import CERTAIN, DOUBTFUL, Match, Oddity, end_block, s
 from bridge.errors import InputError, listing, warn
 
 VOUCHED = "bridge_keep_doubtful"  # in DataFrame.attrs: the user has said that doubtful rows are data
+# In attrs too: the error for a file's doubtful rows, which look like data once the summaries beside them are gone.
+UNSETTLED = "bridge_doubtful_rows"
 _MOST_ROUNDS = 6  # subtotals, totals by arm, and a block at each end
 
 
@@ -29,7 +31,8 @@ class Verdict:
         def described(match: Match) -> str:
             place = f"row {match.row + 1}" if lines is None else f"line {lines[match.row]}"
             label = f" '{text}'" if (text := self.label(match.row)) else ""
-            return place + label + (f" (the {match.statistic} of other rows)" if match.statistic else "")
+            is_known = match.statistic and match.is_clear
+            return place + label + (f" (the {match.statistic} of other rows)" if is_known else "")
 
         return listing(map(described, sorted(matches, key=lambda match: match.row)))
 
@@ -38,12 +41,15 @@ class Verdict:
         warn(f"{holder}: summaries were left out: {self._described(self.certain, lines)}.")
         return np.delete(np.arange(count), [match.row for match in self.certain])
 
-    def refuse_doubtful(self, holder: object) -> None:
+    def doubt(self, holder: object, lines: Sequence[int] | None = None, table: str = "data") -> str:
+        return (
+            f"{holder} has what may be a summary and not data: {self._described(self.doubtful, lines)}. "
+            f"Delete it or, if it is data, pass read_table({table}, keep_doubtful=True) in the table's place."
+        )
+
+    def refuse_doubtful(self, holder: object, table: str = "data") -> None:
         if self.doubtful:
-            raise InputError(
-                f"{holder} has what may be a summary and not data: {self._described(self.doubtful, None)}. "
-                "Delete it or, if it is data, pass read_table(data, keep_doubtful=True) in the table's place."
-            )
+            raise InputError(self.doubt(holder, table=table))
 
 
 class _Search:
@@ -156,8 +162,10 @@ def find_summaries(table: pd.DataFrame) -> Verdict:
 
 
 def without_summaries(table: pd.DataFrame, holder: object) -> pd.DataFrame:
-    verdict = find_summaries(table)
+    verdict, doubt = find_summaries(table), table.attrs.pop(UNSETTLED, None)
     if not table.attrs.get(VOUCHED):
+        if doubt:
+            raise InputError(doubt)
         verdict.refuse_doubtful(holder)
     if not verdict.certain:
         return table

@@ -8,12 +8,12 @@ import pandas as pd
 from bridge.arrays import Floats
 from bridge.data.coincidence import last_place
 from bridge.data.row_labels import Rows
-from bridge.data.summaries import CERTAIN, Match
+from bridge.data.summaries import CERTAIN, DOUBTFUL, Match
 from bridge.data.summary_rows import Verdict, find_summaries
 from bridge.trials.trial import Study, to_row
 
 _EXACT = 1e-4  # of a standard error: no study comes so near by chance
-_COARSE = 0.15  # a standard error that is rounded by more than this share can match anything
+_COARSE = 0.15  # a standard error that is rounded by more than this share matches too easily to be enough
 _LARGEST_SUBGROUP = 100
 
 # For a row and the run that it may pool: 0 if it must, CERTAIN if it may, and 1 if it does not.
@@ -33,11 +33,12 @@ def pooled_rows(studies: Mapping[str, Study], rounding: Floats | None = None) ->
         verdict.doubtful += [Match(row, "sum", CERTAIN) for row in _exact_sums(table.to_numpy()) - known]
         return verdict
     named = Rows(pd.DataFrame({"study": labels}))
-    is_study = [named.oddity(row) > 1 for row in range(len(labels))]
+    oddities = np.array([named.oddity(row) for row in range(len(labels))])
+    is_study = oddities > 1
     if rounding is None:
         test = _of_means(means.to_numpy(), table.filter(like="patients").to_numpy())
     else:
-        test = _of_estimates(table["estimate"].to_numpy(), table["se"].to_numpy(), rounding, is_study)
+        test = _of_estimates(table["estimate"].to_numpy(), table["se"].to_numpy(), rounding, oddities)
     verdict = Verdict(labels.__getitem__)
     for row, odds in _matching(test, len(labels)).items():
         (verdict.doubtful if odds or is_study[row] else verdict.certain).append(
@@ -96,9 +97,11 @@ def _of_means(means: Floats, patients: Floats) -> _Test:
     return test
 
 
-def _of_estimates(values: Floats, errors: Floats, rounding: Floats, is_study: list[bool]) -> _Test:
+def _of_estimates(values: Floats, errors: Floats, rounding: Floats, oddities: Floats) -> _Test:
     """Only an exact match puts in doubt a row that is named as studies are."""
-    blur = rounding[1] / errors
+    blur, is_study = rounding[1] / errors, oddities > 1
+    is_apart = oddities < DOUBTFUL
+    is_apart[-1] |= is_study[:-1].all()
 
     def test(row: int, run: list[int]) -> float:
         widest = 10 * (errors[run].max() ** 2 + values[run].var()) / len(run)
@@ -108,7 +111,19 @@ def _of_estimates(values: Floats, errors: Floats, rounding: Floats, is_study: li
         gaps = np.abs([means - values[row], pooled_errors - errors[row]]) / errors[row]
         if blur[row] < _EXACT and (gaps < _EXACT).all(axis=0).any():
             return 0
-        if is_study[row] or blur[row] > _COARSE:
+        if is_study[row]:
+            return 1
+        # There are more ways to pool than these, Bayesian ones among them, and all come out near one of these.
+        if (
+            is_apart[row]
+            and ((gaps[0] < 0.5) & (gaps[1] < 0.35)).any()
+            and errors[row] < np.median(errors[run])
+        ):
+            return CERTAIN
+        # A coarse row must also stand at an end, and be more precise than studies are.
+        is_at_end = row == 0 or row >= len(values) - 3
+        is_precise = errors[row] < max(errors[run].min(), np.median(errors[run]) / 2)
+        if blur[row] > _COARSE and not (is_apart[row] or (is_at_end and is_precise)):
             return 1
         allowed = np.array([rounding[0, row] / errors[row], blur[row]]) + 0.002
         allowed += [rounding[0, run].mean() / errors[row], blur[run].mean()]

@@ -151,3 +151,84 @@ def test_exported_arguments_come_back(tmp_path, command):
     assert br.bcea(path, interventions=["third", "old", "new"]).comparisons == ["third vs new"]
     assert br.bcea(path, ref="new", Kmax=10).comparisons == ["new vs old", "new vs third"]
     assert command("cea", path)[1].strip() == str(cea)
+
+
+def to_figures(table, figures):
+    return table.map(lambda value: float(f"{value:.{figures}g}"))
+
+
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        lambda eff, cost: (eff.round(3), cost.round(-1)),
+        lambda eff, cost: (eff.round(2), cost.round(-2)),
+        lambda eff, cost: (to_figures(eff, 3), to_figures(cost, 3)),
+        lambda eff, cost: (to_figures(eff, 4), to_figures(cost, 4)),
+    ],
+)
+@pytest.mark.parametrize("scale", [1, 1.43, 1000])  # 1.43 puts costs on both sides of 10,000
+def test_coarsely_rounded_increments_are_not_an_arm(rounded, scale):
+    with pytest.warns(br.BridgeWarning, match="'new' minus 'old'"):
+        cea = br.bcea(*rounded(with_difference(EFF), with_difference(COST * scale)))
+    assert cea.interventions == ["old", "new"]
+
+
+@pytest.mark.parametrize("others", [{}, {"none": 0}])
+def test_a_total_of_several_arms_is_refused(others):
+    eff, cost = (table.assign(third=table["old"].to_numpy()[::-1], **others) for table in (EFF, COST))
+    eff, cost = (to_figures(table.assign(Total=table.sum(axis=1)), 4) for table in (eff, cost))
+    with pytest.raises(br.InputError, match="'Total' is 'old' plus 'new' plus 'third'"):
+        br.bcea(eff, cost)
+    assert br.bcea(eff, cost, interventions=list(eff)).eff.shape == eff.shape
+
+
+@pytest.mark.parametrize("statistics", [["sum"], ["mean", "std"]])
+def test_arrays_lose_their_summaries(statistics):
+    eff, cost = (np.vstack([table, table.agg(statistics)]) for table in (EFF, COST))
+    with pytest.warns(br.BridgeWarning, match="row 81"):
+        assert_clean(br.bcea(eff, cost, 2, ["old", "new"]))
+    with pytest.warns(br.BridgeWarning, match="row 81"):
+        assert br.bcea(eff, [0, 100]).eff.tolist() == EFF.to_numpy().tolist()
+
+
+def test_a_doubtful_row_of_an_array_is_named_and_can_be_kept():
+    arrays = [np.vstack([table, table[:20].sum()]) for table in (EFF, COST)]
+    with pytest.raises(br.InputError, match=r"row 81.*read_table\(pd.DataFrame"):
+        br.bcea(*arrays)
+    assert br.bcea(*(br.read_table(pd.DataFrame(a), keep_doubtful=True) for a in arrays)).n_sim == 81
+
+
+def r_file(path, code):
+    script = f"function(path, eff, cost) {{ saveRDS({code}, path); 1 }}"
+    r.call(script, path=str(path), eff=EFF.to_numpy(), cost=COST.to_numpy())
+    return path
+
+
+def test_rs_matrices_without_names_lose_their_totals(tmp_path):
+    files = [r_file(tmp_path / f"{x}.rds", f"unname(rbind({x}, colSums({x})))") for x in ("eff", "cost")]
+    with pytest.warns(br.BridgeWarning, match="row 81"):
+        assert_clean(br.bcea(*files, 2, ["old", "new"]))
+
+
+def r_list(folder, arguments):
+    return r_file(folder / "l.rds", f'list(e = eff, c = cost, treats = c("old", "new"), {arguments})')
+
+
+@pytest.mark.parametrize(
+    ("arguments", "highest"),
+    [
+        ('ref = "new", .comparison = "old", Kmax = 1e5', 100_000),
+        ('ref = factor("new"), Kmax = 1e5, k = c(0, 10)', 10),
+    ],
+)
+def test_a_files_ref_may_be_a_name_and_its_kmax_counts(arguments, highest, tmp_path):
+    cea = br.bcea(path := r_list(tmp_path, arguments))
+    assert (cea.comparisons, cea.k[-1]) == (["new vs old"], highest)
+    cea = br.bcea(path, interventions={"new": "drug"}, Kmax=500)
+    assert (cea.comparisons, cea.k[-1]) == (["drug vs old"], 500)
+
+
+@pytest.mark.parametrize("arguments", ['ref = "drug"', "ref = TRUE", "ref = 1:2", 'Kmax = "high"'])
+def test_a_files_bad_argument_is_named(arguments, tmp_path):
+    with pytest.raises(br.BridgeError, match=arguments.split()[0]):
+        br.bcea(r_list(tmp_path, arguments))

@@ -133,3 +133,16 @@ def test_json_rows_out_of_order_are_not_paired_with_a_list(tmp_path):
     (tmp_path / "d.json").write_text('{"id": [0, 1], "cost": {"1": 20, "0": 10}}')
     with pytest.raises(br.InputError, match="'cost' are out of order"):
         br.read_data(tmp_path / "d.json")
+
+
+@pytest.mark.parametrize(("orient", "site"), [("columns", [1, 2, 3]), ("index", ["a", "b", "c"])])
+def test_json_keyed_by_name_reads_as_its_csv_does(orient, site, tmp_path):
+    table = pd.DataFrame({"r": [9, 5, 2], "age": [50.5, None, 30], "site": site}, ["Lee", "Kim", "Ali"])
+    table.to_json(tmp_path / "d.json", orient=orient)
+    table.to_csv(tmp_path / "d.csv")
+    pd.testing.assert_frame_equal(br.read_table(tmp_path / "d.json"), br.read_table(tmp_path / "d.csv"))
+
+
+def test_json_rows_are_paired_by_name(tmp_path):
+    (tmp_path / "d.json").write_text('{"r": {"Lee": 9, "Kim": 5}, "n": {"Kim": 50, "Lee": 100}}')
+    assert br.read_table(tmp_path / "d.json").to_numpy().tolist() == [["Lee", 9, 100], ["Kim", 5, 50]]

@@ -176,3 +176,51 @@ def test_a_models_data_file_loses_its_total_too(tmp_path):
     with pytest.warns(br.BridgeWarning):
         data = br.read_data(tmp_path / "d.parquet")
     np.testing.assert_array_equal(data[DRAWS.columns[0]], DRAWS.iloc[:, 0])
+
+
+@pytest.mark.parametrize("covered", [8, 50, 150])
+@pytest.mark.parametrize("labels", [None, [f"Run {i}" for i in range(500)], [None] * 500])
+def test_a_total_of_some_of_the_rows_is_refused(covered, labels):
+    table = pd.concat([DRAWS, DRAWS[100:][:covered].agg(["sum"])], ignore_index=True)
+    with pytest.raises(br.InputError, match="row 501"):
+        br.read_table(table.assign(run=[*labels, "Summe"]) if labels else table)
+
+
+@pytest.mark.parametrize("covered", [DRAWS[:5], DRAWS[50:55]])
+def test_a_short_tables_total_that_is_out_of_date_is_refused(covered):
+    table = pd.concat([DRAWS[:20], covered.agg(["sum"])]).assign(note=[None] * 20 + ["Total"])
+    with pytest.raises(br.InputError, match="data: row 21 'Total'"):
+        br.read_table(table.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 18])  # 1 and 18 end with two rows far above the others
+def test_skewed_rows_that_are_sorted_by_size_stay(seed):
+    rng = np.random.default_rng(seed)
+    sizes = np.sort(rng.lognormal(5, 1.5, 100))
+    assert len(br.read_table({"people": sizes, "cost": sizes * rng.normal(900, 50, 100)})) == 100
+
+
+def test_a_study_that_measured_on_another_scale_stays():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal([5, 5, 1.5, 1.5, 70, 40], [1, 1, 0.3, 0.3, 20, 10], (80, 6)))
+    table.iloc[-1, :4] *= 14
+    assert len(br.read_table(table)) == 80
+
+
+def under_mean_and_sd(path, label, row):
+    table = pd.concat([DRAWS, DRAWS.agg(["mean", "std"]), row.to_frame().T])
+    table.assign(note=[None] * 500 + ["Mean", "SD", label]).to_csv(path, index=False)
+    return path
+
+
+def test_a_coefficient_of_variation_is_left_out(tmp_path):
+    assert len(left_out(under_mean_and_sd(tmp_path / "psa.csv", "CV", DRAWS.std() / DRAWS.mean()))) == 500
+
+
+def test_a_files_row_stays_in_doubt_once_the_summaries_above_it_are_gone(tmp_path):
+    path = under_mean_and_sd(tmp_path / "psa.csv", "Skew", DRAWS.skew())
+    for read in (br.read_table, br.read_data):
+        with pytest.warns(br.BridgeWarning), pytest.raises(br.InputError, match="line 504 'Skew'"):
+            read(path)
+    with pytest.warns(br.BridgeWarning, match="'Mean'"):
+        assert len(br.read_table(br.read_table(path, keep_doubtful=True))) == 501

@@ -115,3 +115,29 @@ def test_pooled_means_are_told_from_a_study_of_the_same_size():
     assert len(read(44.1, 59.3)) == 4
     with pytest.warns(br.BridgeWarning, match="Alle"):
         assert len(read(46.7, 56.8)) == 3
+
+
+def coarse_studies(seed, count=40):
+    rng = np.random.default_rng(seed)
+    se = rng.uniform(0.05, 0.2, count)
+    return pd.DataFrame(
+        {"y": rng.normal(0.05, se), "se": se}, [f"{a}{b}" for a in "ABCDE" for b in "abcdefgh"]
+    )
+
+
+@pytest.mark.parametrize("label", ["Overall", "Gesamt"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pooled_row_with_one_figure_in_its_standard_error_is_refused(seed, label):
+    table = coarse_studies(seed)
+    assert len(studies(table.round(2)).estimates("MD", 0.95, estimate="y", se="se")) == len(table)
+    weights = table.se**-2
+    table.loc[label] = np.average(table.y, weights=weights), weights.sum() ** -0.5
+    with pytest.raises(br.InputError, match=f"data: row 41 '{label}' .the pooled result"):
+        studies(table.round(2)).estimates("MD", 0.95, estimate="y", se="se")
+
+
+@pytest.mark.parametrize("label", ["Total (95% CI)", "Posterior"])
+def test_a_row_that_was_pooled_in_another_way_is_refused(label):
+    table = with_pooled(-0.73, 0.22).set_axis([*(f"{name} 1970" for name in BCG.index), label])
+    with pytest.raises(br.InputError, match="row 14"):
+        studies(table).estimates("RR", 0.95, log_estimate="y", se="se")
