@@ -52,7 +52,9 @@ class StanDensity(Density):
                 name: draws[0] for name, draws in outputs_at(self._program, position, self._derived).items()
             }
         except EngineError:  # the generated quantities are lost, and the transformed parameters stand
-            found = {n: v for n, v in self._program.constrain(position).items() if n not in self.generated}
+            found = {
+                n: v for n, v in self._program.constrain(position).items() if n not in (self.generated or ())
+            }
         derived = {name: values for name, values in found.items() if name in self._derived}
         return Evaluation(with_jacobian - self._program.transform_only.log_density(position)[0], derived)
 

@@ -28,7 +28,7 @@ def _is_continuous(values: Floats) -> bool:
 
 def _distinct_rows(columns: Iterable[Floats | Integers]) -> Integers:
     table = pd.DataFrame(dict(enumerate(columns)))
-    return table.groupby(list(table), sort=False).ngroup().to_numpy(np.int64)
+    return np.asarray(table.groupby(list(table), sort=False).ngroup().to_numpy(np.int64), np.int64)
 
 
 class Repeats:
