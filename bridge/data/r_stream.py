@@ -196,7 +196,8 @@ class _Additions(Parser):
             cells = [
                 RObject(_INFO[_CHAR], text and text.encode(), None) for text in as_character(numbers, penalty)
             ]
-            return _INFO[Type.STR.value], cells
+            # Not the shared one, since rdata marks it as having this vector's attributes.
+            return RObjectInfo(Type.STR, False, False, False, 0, 0), cells
         if name.startswith(b"wrap_"):
             return DEFAULT_ALTREP_MAP[b"wrap_real"](state)
         raise InputError(

@@ -146,3 +146,12 @@ def test_json_keyed_by_name_reads_as_its_csv_does(orient, site, tmp_path):
 def test_json_rows_are_paired_by_name(tmp_path):
     (tmp_path / "d.json").write_text('{"r": {"Lee": 9, "Kim": 5}, "n": {"Kim": 50, "Lee": 100}}')
     assert br.read_table(tmp_path / "d.json").to_numpy().tolist() == [["Lee", 9, 100], ["Kim", 5, 50]]
+
+
+def test_numbers_as_text_with_attributes_leave_later_ones_readable(tmp_path):
+    r.call(
+        """function(file) { marked <- as.character(1:2 + 0L); attr(marked, "label") <- "site"
+          saveRDS(list(a = marked, b = as.character(3:4 + 0L), c = c(5, 6)), file) }""",
+        file=tmp_path / "d.rds",
+    )
+    assert br.read_table(tmp_path / "d.rds").astype(int).to_numpy().tolist() == [[1, 3, 5], [2, 4, 6]]
