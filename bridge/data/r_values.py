@@ -12,6 +12,7 @@ import numpy as np
 
 from bridge.arrays import Array
 from bridge.data.contrasts import Contrasts, with_contrasts
+from bridge.data.r_number import r_number
 from bridge.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -95,19 +96,9 @@ def as_character(numbers: Array, scipen: int = 0) -> list[str | None]:
         return [None if number is None else str(number) for number in numbers.tolist()]
     is_na = np.isnan(numbers) & (numbers.view(np.uint64) & 0xFFFFFFFF == _NA_PAYLOAD)
     return [
-        None if na else _double_text(number, scipen)
+        None if na else "NaN" if math.isnan(number) else r_number(number, scipen)
         for number, na in zip(numbers.tolist(), is_na, strict=True)
     ]
-
-
-def _double_text(number: float, scipen: int) -> str:
-    if not math.isfinite(number):
-        return "NaN" if math.isnan(number) else "Inf" if number > 0 else "-Inf"
-    mantissa, _, power = f"{number or 0.0:.14e}".partition("e")
-    mantissa = mantissa.rstrip("0").rstrip(".")
-    decimals = max(0, len(mantissa.partition(".")[2]) - int(power))
-    fixed, scientific = f"{number or 0.0:.{decimals}f}", f"{mantissa}e{power}"
-    return fixed if len(fixed) <= len(scientific) + scipen else scientific
 
 
 def shape_of(extents: Array, size: int) -> list[int]:

@@ -20,9 +20,9 @@ def outputs_at(
     """
     sizes = [math.prod(shape) for shape in program.columns.values()]
     kept = np.flatnonzero(np.repeat([name in nodes for name in program.columns], sizes))
-    draws = np.empty((count, len(kept)))
+    draws, width = np.empty((count, len(kept))), sum(sizes)
     for number, draw in enumerate(draws):
-        if (row := stanli_library.row(program.model, position, sum(sizes), None if number else seed)) is None:
+        if (row := stanli_library.row(program.model, position, width, None if number else seed)) is None:
             raise EngineError("The Stan program's generated quantities stop with an error at this point.")
         row.take(kept, out=draw)
     shapes = {name: shape for name, shape in program.columns.items() if name in nodes}

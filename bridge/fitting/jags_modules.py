@@ -30,7 +30,7 @@ def chosen_modules(wanted: Sequence[str] | None, source: Source) -> tuple[tuple[
 
 
 def _has_logistic_regression(source: Source) -> bool:
-    """Whether the mean of some dlogis is neither a number nor data."""
+    """Whether the mean of some dlogis reads a node that the model defines."""
     if not re.search(r"~\s*dlogis\b", source.code):
         return False
     statements = parse_model(source).statements

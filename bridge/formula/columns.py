@@ -10,9 +10,9 @@ import pandas as pd
 from bridge.arrays import Array, Booleans, Floats
 from bridge.data.contrasts import Contrasts, contrasts_of
 from bridge.data.levels import r_levels
+from bridge.data.r_number import r_number
 from bridge.data.values import numeric_array
 from bridge.errors import InputError
-from bridge.formula.names import r_number
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """Expressions and numbers written as R writes them, and the names that brms makes of those."""
 
 import json
-import math
 import re
 
+from bridge.data.r_number import r_number
 from bridge.syntax.tree import Binary, Call, Expression, Group, Index, Name, Number, String, Unary
 
 _RENAMED = str.maketrans(
@@ -21,17 +21,6 @@ def brms_name(column: str) -> str:
 def level_name(level: str) -> str:
     """A group's level as it appears in `r_group[level,coef]`."""
     return re.sub(r"[ \t\r\n]", ".", level)
-
-
-def r_number(value: float) -> str:
-    """15 significant digits, with an exponent only where that is shorter: 0.001, 1e-04, 1e+05."""
-    if not math.isfinite(value):
-        return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    mantissa, _, exponent = f"{value + 0.0:.14e}".partition("e")
-    mantissa = mantissa.rstrip("0").rstrip(".")
-    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
-    fixed, scientific = f"{value + 0.0:.{decimals}f}", f"{mantissa}e{exponent}"
-    return fixed if len(fixed) <= len(scientific) else scientific
 
 
 def r_name(name: str) -> str:

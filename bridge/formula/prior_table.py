@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bridge.data.r_number import r_number
 from bridge.formula.calls import ADVICE
 from bridge.formula.families import AUXILIARIES
 from bridge.formula.links import LINKS
 from bridge.formula.model import Model
-from bridge.formula.names import r_number
 from bridge.formula.priors import FLAT, Priors, Statement
 from bridge.formula.r_arithmetic import r_round
 from bridge.result.summary import MAD_TO_SD

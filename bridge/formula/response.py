@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.arrays import Booleans, Floats
+from bridge.data.r_number import r_number
 from bridge.errors import InputError, listing
 from bridge.formula.calls import flag
 from bridge.formula.families import FAMILIES, Family
-from bridge.formula.names import r_number
 from bridge.formula.parsing import Formula
 from bridge.formula.variables import Table
 from bridge.syntax.tree import Expression
